@@ -1,0 +1,1 @@
+//! Translates stack bytecode to Merapi's register form.

@@ -1,0 +1,1 @@
+//! Parses and format-checks Java class files without copying.

@@ -1,0 +1,1 @@
+//! Class sources, class metadata, layout, dispatch tables and modules.

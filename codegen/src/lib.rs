@@ -1,0 +1,1 @@
+//! Lowers SSA form to machine code with Cranelift, and owns that code.

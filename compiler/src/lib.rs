@@ -1,0 +1,1 @@
+//! SSA form, its passes and the tiering policy.

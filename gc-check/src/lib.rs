@@ -1,0 +1,1 @@
+//! Property-tests any collector, with no JDK and no VM.

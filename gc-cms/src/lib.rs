@@ -1,0 +1,1 @@
+//! The ParNew and concurrent mark-sweep collectors.

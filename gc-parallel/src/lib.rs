@@ -1,0 +1,1 @@
+//! The Parallel Scavenge and Parallel Old collectors.

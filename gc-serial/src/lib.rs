@@ -1,0 +1,1 @@
+//! The Serial and Serial Old collectors.

@@ -1,0 +1,1 @@
+//! The parts that Merapi's collectors share.

@@ -1,0 +1,1 @@
+//! A threaded interpreter over the register form.

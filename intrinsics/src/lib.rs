@@ -1,0 +1,1 @@
+//! Leaf routines over slices that every execution tier calls.

@@ -1,0 +1,1 @@
+//! The merapi command, its flags and VmBuilder.

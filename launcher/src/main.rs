@@ -1,0 +1,3 @@
+//! The `merapi` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Merapi's object model and the interfaces of its collectors.

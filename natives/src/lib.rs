@@ -1,0 +1,1 @@
+//! JNI, the JVM_* functions, Unsafe and reflection.

@@ -1,0 +1,1 @@
+//! Threads, safepoints, handles, monitors, exceptions and class initialisation.

@@ -1,0 +1,1 @@
+//! Bytecode verification by stack maps and by inference.
