@@ -27,8 +27,28 @@ pub enum Tag {
 }
 
 impl Tag {
+    /// Whether an entry of this kind takes two indices.
     #[inline]
-    fn from_byte(byte: u8) -> Option<Self> {
+    pub fn is_wide(self) -> bool {
+        matches!(self, Self::Long | Self::Double)
+    }
+
+    /// Moves past the contents of an entry of this kind.
+    #[inline]
+    pub fn skip_entry(self, reader: &mut Reader<'_>) -> Result<()> {
+        let size = match self {
+            Self::Utf8 => reader.u16()?.into(),
+            Self::Class | Self::String | Self::MethodType | Self::Module | Self::Package => 2,
+            Self::MethodHandle => 3,
+            Self::Long | Self::Double => 8,
+            _ => 4,
+        };
+        reader.take(size).map(drop)
+    }
+
+    /// The kind with this number.
+    #[inline]
+    pub fn from_byte(byte: u8) -> Option<Self> {
         Some(match byte {
             1 => Self::Utf8,
             3 => Self::Integer,
@@ -160,23 +180,13 @@ impl<'a> ConstantPool<'a> {
         let mut index = 1;
         while index < count {
             offsets[index] = (file.len() - reader.rest().len()) as u32;
-            let tag = reader.u8()?;
-            let size = match Tag::from_byte(tag) {
-                Some(Tag::Utf8) => reader.u16()?.into(),
-                Some(Tag::Class | Tag::String | Tag::MethodType | Tag::Module | Tag::Package) => 2,
-                Some(Tag::MethodHandle) => 3,
-                Some(Tag::Long | Tag::Double) if index + 1 == count => {
-                    return Err(Error::format(format_args!("Invalid constant pool entry {index}")));
-                }
-                Some(Tag::Long | Tag::Double) => {
-                    index += 1;
-                    8
-                }
-                Some(_) => 4,
-                None => return Err(Error::format(format_args!("Unknown constant tag {tag}"))),
-            };
-            reader.take(size)?;
-            index += 1;
+            let byte = reader.u8()?;
+            let tag = Tag::from_byte(byte).ok_or_else(|| Error::format(format_args!("Unknown constant tag {byte}")))?;
+            tag.skip_entry(reader)?;
+            index += 1 + usize::from(tag.is_wide());
+        }
+        if index > count {
+            return Err(Error::format(format_args!("Invalid constant pool entry {}", count - 1)));
         }
         Ok(Self { file, offsets })
     }

@@ -1,1 +1,3 @@
 //! Class sources, class metadata, layout, dispatch tables and modules.
+
+pub mod source;

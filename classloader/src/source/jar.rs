@@ -1,0 +1,50 @@
+//! Classes and resources in a jar.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use rawzip::{CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipSliceArchive};
+
+use super::mapping::Mapping;
+use super::{ClassLoader, Lookup, Resource, corrupt};
+
+/// A source over a jar or another zip file.
+pub struct JarLoader {
+    archive: ZipSliceArchive<Mapping>,
+    entries: AHashMap<Box<[u8]>, (ZipArchiveEntryWayfinder, CompressionMethod)>,
+    path: Arc<Path>,
+}
+
+impl JarLoader {
+    /// Reads the jar's directory.
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        let archive = ZipArchive::from_slice(Mapping::open(path)?).map_err(|error| corrupt(path, error))?;
+        let entries = archive
+            .entries()
+            .map(|entry| {
+                let entry = entry.map_err(|error| corrupt(path, error))?;
+                Ok((entry.file_path().as_ref().into(), (entry.wayfinder(), entry.compression_method())))
+            })
+            .collect::<io::Result<_>>()?;
+        Ok(Self { archive, entries, path: path.into() })
+    }
+}
+
+impl ClassLoader for JarLoader {
+    fn find_resource(&self, name: &str) -> Lookup {
+        let Some(&(entry, method)) = self.entries.get(name.as_bytes()) else { return Ok(None) };
+        let stored = self.archive.get_entry(entry).map_err(|error| corrupt(&self.path, error))?.data();
+        let bytes = match method {
+            CompressionMethod::STORE => stored.to_vec(),
+            CompressionMethod::DEFLATE => {
+                miniz_oxide::inflate::decompress_to_vec_with_limit(stored, entry.uncompressed_size_hint() as usize)
+                    .map_err(|error| corrupt(&self.path, format_args!("{name}: {error}")))?
+            }
+            other => return Err(corrupt(&self.path, format_args!("{name} uses compression method {other}"))),
+        };
+        Ok(Some(Resource { bytes: bytes.into(), module: None, location: self.path.clone() }))
+    }
+}
