@@ -1,0 +1,7 @@
+//! What is particular to Linux: virtual memory, and the limits of the machine or container.
+
+mod machine;
+mod mapping;
+
+pub use machine::Machine;
+pub use mapping::{HUGE_PAGE_BYTES, Mapping, PAGE_BYTES, Table, Zeroable};
