@@ -1,1 +1,13 @@
-//! The merapi command, its flags and VmBuilder.
+//! The `merapi` command, its flags and `VmBuilder`: the only place that names concrete parts.
+
+pub mod command;
+mod error;
+pub mod flags;
+mod jdk;
+mod machine;
+mod options;
+
+pub use error::{LaunchError, Result};
+pub use jdk::Jdk;
+pub use machine::Machine;
+pub use options::{Agent, Verification, VmOptions};

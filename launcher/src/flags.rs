@@ -1,0 +1,180 @@
+//! The `-XX` flags. Each is declared once, with its type, default, range and help, in a `flag_group!`.
+
+mod hints;
+mod runtime;
+mod value;
+
+pub use runtime::RuntimeFlags;
+pub use value::{FlagValue, Setting, Size};
+
+use crate::Result;
+use crate::error::refuse;
+
+/// One flag and its current value, for `-XX:+PrintFlagsFinal`.
+#[derive(Clone, Debug)]
+pub struct FlagInfo {
+    /// The name after `-XX:`.
+    pub name: &'static str,
+    /// The kind of value.
+    pub kind: &'static str,
+    /// The value; "auto" where the VM chooses it.
+    pub value: String,
+    /// What the flag does.
+    pub help: &'static str,
+}
+
+/// What `flag_group!` implements.
+trait FlagGroup {
+    /// Sets a flag; `Ok(false)` if this group has none of that name.
+    fn set(&mut self, name: &str, setting: Setting<'_>) -> Result<bool>;
+
+    fn describe(&self) -> Vec<FlagInfo>;
+}
+
+/// Declares a struct of flags. A row is `field "Name": Type = default`, then optionally `; range`, and its doc
+/// comment is the help. An `Option` type marks a flag whose default the VM works out.
+macro_rules! flag_group {
+    (
+        $(#[doc = $group_doc:literal])+
+        $group:ident {
+            $($(#[doc = $help:literal])+ $field:ident $name:literal: $type:ty = $default:expr $(; $range:expr)?,)+
+        }
+    ) => {
+        $(#[doc = $group_doc])+
+        #[derive(Clone, Debug)]
+        pub struct $group {
+            $($(#[doc = $help])+ pub $field: $type,)+
+        }
+
+        impl Default for $group {
+            fn default() -> Self {
+                Self { $($field: $default,)+ }
+            }
+        }
+
+        impl $crate::flags::FlagGroup for $group {
+            fn set(&mut self, name: &str, setting: $crate::flags::Setting<'_>) -> $crate::Result<bool> {
+                match name {
+                    $($name => {
+                        let value: $type = setting.parse(name)?;
+                        $($crate::flags::check_range(name, &value, $range)?;)?
+                        self.$field = value;
+                    })+
+                    _ => return Ok(false),
+                }
+                Ok(true)
+            }
+
+            fn describe(&self) -> Vec<$crate::flags::FlagInfo> {
+                use $crate::flags::FlagValue;
+                vec![$($crate::flags::FlagInfo {
+                    name: $name,
+                    kind: <$type>::KIND,
+                    value: self.$field.show(),
+                    help: concat!($($help),+).trim_ascii(),
+                }),+]
+            }
+        }
+    };
+}
+use flag_group;
+
+fn check_range(name: &str, value: &impl FlagValue, range: std::ops::RangeInclusive<u64>) -> Result<()> {
+    if value.number().is_some_and(|number| number < *range.start() as f64 || number > *range.end() as f64) {
+        refuse!("{name}={} is outside the allowed range {} to {}", value.show(), range.start(), range.end());
+    }
+    Ok(())
+}
+
+macro_rules! all_flags {
+    ($($(#[$doc:meta])* $field:ident: $group:ty,)+) => {
+        /// Every `-XX` flag.
+        #[derive(Clone, Debug, Default)]
+        pub struct Flags {
+            $($(#[$doc])* pub $field: $group,)+
+        }
+
+        impl Flags {
+            fn set_known(&mut self, name: &str, setting: Setting<'_>) -> Result<bool> {
+                Ok($(self.$field.set(name, setting)?)||+)
+            }
+
+            /// Every flag with its value and help, sorted by name.
+            pub fn describe(&self) -> Vec<FlagInfo> {
+                let mut flags = [$(self.$field.describe()),+].concat();
+                flags.sort_by_key(|flag| flag.name);
+                flags
+            }
+        }
+    };
+}
+
+all_flags! {
+    /// Threads, classes and the process.
+    runtime: RuntimeFlags,
+}
+
+impl Flags {
+    /// Applies what follows `-XX:`: `+Name`, `-Name` or `Name=value`.
+    pub fn apply(&mut self, text: &str) -> Result<()> {
+        let (name, setting) = Setting::split(text);
+        if self.set_known(name, setting)? || hints::is_hint(name) || self.runtime.ignore_unrecognized_options {
+            return Ok(());
+        }
+        match self.describe().iter().map(|flag| (edit_distance(name, flag.name), flag.name)).min() {
+            Some((..=3, similar)) => refuse!("Unrecognized VM option '{text}'. Did you mean '{similar}'?"),
+            _ => refuse!("Unrecognized VM option '{text}'. -XX:+PrintFlagsFinal lists the flags."),
+        }
+    }
+
+    /// The table that `-XX:+PrintFlagsFinal` prints.
+    pub fn table(&self) -> String {
+        let row = |flag: FlagInfo| format!("{:>7} {:<36} = {:<12} {}\n", flag.kind, flag.name, flag.value, flag.help);
+        self.describe().into_iter().map(row).collect()
+    }
+}
+
+fn edit_distance(from: &str, to: &str) -> usize {
+    let mut row: Vec<usize> = (0..=to.len()).collect();
+    for (done, wanted) in from.bytes().enumerate() {
+        let mut diagonal = std::mem::replace(&mut row[0], done + 1);
+        for (column, found) in to.bytes().enumerate() {
+            let replace = diagonal + usize::from(!wanted.eq_ignore_ascii_case(&found));
+            diagonal = row[column + 1];
+            row[column + 1] = replace.min(diagonal + 1).min(row[column] + 1);
+        }
+    }
+    row[to.len()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        Flags::default().apply(text).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_flag_takes_only_values_of_its_kind_and_range() {
+        let mut flags = Flags::default();
+        flags.apply("MaxDirectMemorySize=3g").unwrap();
+        assert_eq!(flags.runtime.max_direct_memory_size, Some(Size(3 << 30)));
+        assert!(refusal("MaxDirectMemorySize=99999999999t").contains("expects a size"));
+        assert!(refusal("+MaxDirectMemorySize").contains("expects a size"));
+        assert!(refusal("PrintFlagsFinal").contains("-XX:+PrintFlagsFinal"));
+        assert!(refusal("ActiveProcessorCount=0").contains("outside the allowed range"));
+    }
+
+    #[test]
+    fn a_misspelt_flag_gets_a_suggestion() {
+        assert!(refusal("MaxDirectMemorysiz=1m").contains("Did you mean 'MaxDirectMemorySize'?"));
+    }
+
+    #[test]
+    fn no_name_is_declared_twice() {
+        let flags = Flags::default().describe();
+        assert!(flags.windows(2).all(|pair| pair[0].name != pair[1].name));
+        assert_eq!(flags.iter().map(|flag| flag.name).find(|name| hints::is_hint(name)), None);
+    }
+}
