@@ -140,10 +140,7 @@ impl<'a> Attributes<'a> {
 
     /// A method's `MethodParameters`.
     pub fn method_parameters(self, pool: &ConstantPool<'a>) -> Result<Option<Table<'a, MethodParameter>>> {
-        self.decode(pool, "MethodParameters", |reader| {
-            let count = reader.u8()?;
-            reader.records(count.into())
-        })
+        self.decode(pool, "MethodParameters", Reader::short_table)
     }
 
     /// The generic `Signature`.

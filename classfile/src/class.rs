@@ -1,6 +1,6 @@
 //! The `ClassFile` structure (JVMS 4.1).
 
-use crate::{Attributes, ConstantPool, Error, ErrorKind, Reader, Result, Table, access};
+use crate::{Attributes, ConstantPool, Error, ErrorKind, Reader, Result, Table, access, names};
 
 const MAGIC: u32 = 0xCAFE_BABE;
 
@@ -84,6 +84,13 @@ pub struct Member<'a> {
     pub descriptor: &'a [u8],
     /// The attributes, not yet decoded.
     pub attributes: Attributes<'a>,
+}
+
+impl Member<'_> {
+    /// A method's flags as the VM takes them: a class initialiser is static, whatever else it says.
+    pub fn method_flags(&self) -> u16 {
+        if self.name == names::CLASS_INITIALIZER { access::STATIC } else { self.flags & access::OF_METHOD }
+    }
 }
 
 /// A class file whose structure has been found, borrowing its bytes.

@@ -1,7 +1,7 @@
 //! Parses and format-checks Java class files without copying.
 //!
 //! [`ClassFile::parse`] makes one structural pass. Attributes are decoded when they are asked for, and names stay
-//! in modified UTF-8. No input makes an accessor panic.
+//! in modified UTF-8. No input makes an accessor panic. [`ClassFile::check_format`] is for untrusted classes.
 
 pub mod access;
 mod annotation;
@@ -10,7 +10,9 @@ mod class;
 mod code;
 pub mod descriptor;
 mod error;
+mod format;
 pub mod mutf8;
+pub mod names;
 pub mod opcode;
 mod pool;
 mod reader;

@@ -68,8 +68,14 @@ impl<'a> Reader<'a> {
         self.records(count.into())
     }
 
+    /// Reads a `u1` count and that many records.
+    pub(crate) fn short_table<T: Record>(&mut self) -> Result<Table<'a, T>> {
+        let count = self.u8()?;
+        self.records(count.into())
+    }
+
     #[inline]
-    pub(crate) fn records<T: Record>(&mut self, count: usize) -> Result<Table<'a, T>> {
+    fn records<T: Record>(&mut self, count: usize) -> Result<Table<'a, T>> {
         Ok(Table { bytes: self.take(count * T::WORDS * 2)?, record: PhantomData })
     }
 }
