@@ -4,10 +4,8 @@ pub mod command;
 mod error;
 pub mod flags;
 mod jdk;
-mod machine;
 mod options;
 
 pub use error::{LaunchError, Result};
 pub use jdk::Jdk;
-pub use machine::Machine;
 pub use options::{Agent, Verification, VmOptions};
