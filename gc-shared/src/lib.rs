@@ -1,1 +1,36 @@
 //! The parts that Merapi's collectors share.
+//!
+//! A collector owns a [`HeapCore`]: the heap's memory, side tables and workers. On it run three algorithms, each on one
+//! worker or many: [`Evacuation`], [`Marking`] and [`compact`]. The [`generational`] frame composes any young
+//! collector with any old one.
+
+mod arena;
+mod average;
+mod bitmap;
+mod buffers;
+mod cards;
+mod compact;
+mod cpu;
+mod evacuate;
+pub mod generational;
+mod heap_core;
+mod mark;
+mod references;
+mod space;
+mod starts;
+mod work_pool;
+mod workers;
+
+pub use arena::Arena;
+pub use average::Average;
+pub use bitmap::Bitmap;
+pub use buffers::allocate_buffered;
+pub use cards::{Card, CardTable};
+pub use compact::{Placement, compact};
+pub use evacuate::{Evacuated, Evacuation, EvacuationPlan, threshold_from_ages};
+pub use heap_core::{HeapCore, Phase, Report};
+pub use mark::{MarkState, MarkWorker, Marking};
+pub use references::SoftPolicy;
+pub use space::BumpSpace;
+pub use starts::ObjectStarts;
+pub use workers::Workers;

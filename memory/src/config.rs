@@ -58,6 +58,8 @@ pub struct HeapConfig {
     pub target_survivor_percent: u32,
     /// `MaxTenuringThreshold`.
     pub max_tenuring_threshold: Option<u32>,
+    /// `InitialTenuringThreshold`: where Parallel Scavenge's threshold starts.
+    pub initial_tenuring_threshold: u32,
     /// `PretenureSizeThreshold`: larger objects start in the old generation. Zero is off.
     pub pretenure_bytes: usize,
     /// `MinHeapFreeRatio`: the heap grows to keep this percentage free.
@@ -119,6 +121,7 @@ impl HeapConfig {
             survivor_ratio: 8,
             target_survivor_percent: 50,
             max_tenuring_threshold: None,
+            initial_tenuring_threshold: 7,
             pretenure_bytes: 0,
             min_free_percent: 40,
             max_free_percent: 70,
@@ -142,6 +145,20 @@ impl HeapConfig {
             verify_after: false,
             stress: Stress::default(),
         }
+    }
+
+    /// The size that the heap starts at. Unless `-Xms` says otherwise it is small, whatever the machine.
+    pub fn starting_bytes(&self) -> usize {
+        let young = self.initial_young_bytes.unwrap_or(0);
+        self.initial_bytes
+            .unwrap_or((96 * MIB).max(young.saturating_mul(2)))
+            .clamp(Self::MIN_HEAP_BYTES, self.max_bytes)
+    }
+
+    /// The capacity that leaves between `MinHeapFreeRatio` and `MaxHeapFreeRatio` free, and is nearest to `capacity`.
+    pub fn capacity_for(&self, used: usize, capacity: usize) -> usize {
+        let leaving = |free_percent: u32| (used * 100).checked_div(100 - free_percent as usize).unwrap_or(usize::MAX);
+        capacity.clamp(leaving(self.min_free_percent), leaving(self.max_free_percent))
     }
 
     /// Refuses values that make no sense, naming the flag.

@@ -20,6 +20,7 @@ mod mutator;
 mod object;
 mod shape;
 mod shape_table;
+mod verify;
 
 pub use access::{log_old_value_slow, store_slow};
 pub use address::{Address, HeapBase, Ref, Slot, Span};
@@ -35,3 +36,4 @@ pub use mutator::Mutator;
 pub use object::Object;
 pub use shape::{MirrorFields, ReferenceFields, Shape, ShapeId, ShapeKind, ShapeSpec, Strength};
 pub use shape_table::ShapeTable;
+pub use verify::verify_heap;

@@ -1,0 +1,288 @@
+//! One worker's part in an evacuation: the copying loop.
+
+use merapi_memory::layout::{CARD_BYTES, align_object};
+use merapi_memory::{Allocator, Header, Object, Ref, Shape, ShapeKind, Slot, Span};
+
+use super::buffer::CopyBuffer;
+use super::{Evacuated, EvacuationPlan, Run};
+use crate::HeapCore;
+use crate::cpu::prefetch;
+use crate::references::Discovered;
+use crate::work_pool::{Pipeline, WorkPool};
+
+/// How many elements of an array one task scans.
+const SLICE: usize = 256;
+const LARGEST_BUFFER_BYTES: usize = 32 << 10;
+/// A buffer with more than this fraction free is kept when an object does not fit in it.
+const WASTE_DIVISOR: usize = 16;
+const CACHE_LINE_BYTES: usize = 64;
+/// How many runs ahead of the scan cards are prefetched.
+const CARD_LOOKAHEAD: usize = 3;
+
+#[derive(Clone, Copy)]
+pub(super) enum Task {
+    /// A slot that held this condemned object.
+    Slot(&'static Slot, Ref),
+    /// A live object whose run of slots has been scanned up to this index.
+    Rest(Ref, u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Destination {
+    Survivor,
+    Old,
+}
+
+pub(super) struct Worker<'a, P> {
+    run: &'a Run<'a, P>,
+    core: &'a HeapCore,
+    plan: &'a P,
+    pool: &'a WorkPool<Task>,
+    /// Whether other workers may be forwarding the same objects.
+    shared: bool,
+    tenuring_threshold: u32,
+    stack: Vec<Task>,
+    /// By [`Destination`].
+    buffers: [CopyBuffer; 2],
+    buffer_bytes: usize,
+    /// By [`Destination`]: the smallest request that it has refused.
+    refused_bytes: [usize; 2],
+    discovered: Discovered,
+    outcome: Evacuated,
+}
+
+impl<'a, P: EvacuationPlan> Worker<'a, P> {
+    pub(super) fn new(run: &'a Run<'a, P>, pool: &'a WorkPool<Task>, shared: bool) -> Self {
+        let evacuation = run.evacuation;
+        pool.join();
+        Self {
+            run,
+            core: evacuation.core,
+            plan: &evacuation.plan,
+            pool,
+            shared,
+            tenuring_threshold: evacuation.tenuring_threshold,
+            stack: Vec::with_capacity(1024),
+            buffers: Default::default(),
+            buffer_bytes: align_object(evacuation.survivor_bytes / (16 * evacuation.workers))
+                .clamp(256, LARGEST_BUFFER_BYTES),
+            refused_bytes: [usize::MAX; 2],
+            discovered: Discovered::default(),
+            outcome: Evacuated::default(),
+        }
+    }
+
+    /// Helps the other workers until all are done.
+    pub(super) fn finish(mut self) -> (Evacuated, Discovered) {
+        while self.pool.refill(&mut self.stack) {
+            self.drain();
+        }
+        for destination in [Destination::Survivor, Destination::Old] {
+            self.replace_buffer(destination, CopyBuffer::default());
+        }
+        (self.outcome, self.discovered)
+    }
+
+    pub(super) fn visit_roots(&mut self, slots: &[Slot]) {
+        for slot in slots {
+            if let Some(object) = slot.get().filter(|&object| self.plan.is_condemned(object)) {
+                slot.set(Some(self.forward_root(object)));
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn forward_root(&mut self, object: Ref) -> Ref {
+        self.forward(object)
+    }
+
+    pub(super) fn scan_cards(&mut self, runs: &[Span]) {
+        let core = self.core;
+        for (index, &run) in runs.iter().enumerate() {
+            if let Some(later) = runs.get(index + CARD_LOOKAHEAD) {
+                core.starts.prefetch(later.start);
+                let lines = (0..CARD_BYTES + CACHE_LINE_BYTES).step_by(CACHE_LINE_BYTES);
+                lines.for_each(|offset| prefetch(later.start - CACHE_LINE_BYTES + offset));
+            }
+            core.for_each_old_slot(
+                run,
+                #[inline(always)]
+                |slot| self.visit(slot),
+            );
+        }
+    }
+
+    /// Takes note of a slot in the heap.
+    #[inline(always)]
+    pub(super) fn visit(&mut self, slot: &'static Slot) {
+        let Some(object) = slot.get() else { return };
+        if self.plan.is_condemned(object) {
+            self.stack.push(Task::Slot(slot, object));
+        } else {
+            self.plan.remember(slot, object);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn drain(&mut self) {
+        let base = self.core.arena.base();
+        let mut pipeline = Pipeline::new();
+        while let Some(task) = pipeline.next(&mut self.stack, |(Task::Slot(_, object) | Task::Rest(object, _))| {
+            prefetch(base.decode(object));
+        }) {
+            match task {
+                Task::Slot(slot, object) => {
+                    let moved = self.forward(object);
+                    slot.set(Some(moved));
+                    self.plan.remember(slot, moved);
+                }
+                Task::Rest(object, from) => self.scan_slice(object, from as usize),
+            }
+            self.pool.share(&mut self.stack);
+        }
+    }
+
+    /// Where a condemned object is from now on. The first worker to ask moves it.
+    #[inline(always)]
+    fn forward(&mut self, reference: Ref) -> Ref {
+        let arena = &self.core.arena;
+        let object = arena.object(reference);
+        let header = object.header();
+        if header.is_forwarded() {
+            return header.forwardee(reference);
+        }
+        let shape = arena.shapes().get(header.shape());
+        let bytes = arena.shapes().size_with(object, shape);
+        let stays_young = u32::from(header.age()) < self.tenuring_threshold && !self.plan.is_old(reference);
+        let destination =
+            if stays_young && bytes < self.refused_bytes[0] { Destination::Survivor } else { Destination::Old };
+        match self.buffers[destination as usize].peek(bytes) {
+            Some(address) => self.copy(reference, header, shape, Span::at(address, bytes), destination),
+            None => self.forward_slowly(reference, header, bytes, destination),
+        }
+    }
+
+    /// Copies an object to the top of a buffer, and keeps the copy unless another worker forwards the object first.
+    #[inline(always)]
+    fn copy(&mut self, reference: Ref, header: Header, shape: Shape, to: Span, destination: Destination) -> Ref {
+        let arena = &self.core.arena;
+        let (object, copy, moved) = (arena.object(reference), arena.object_at(to.start), arena.base().encode(to.start));
+        // Claiming first keeps the atomic operation from waiting for the copy's stores. Nobody else reads the copy yet.
+        if let Err(winner) = self.install(object, header, header.forwarded_to(moved)) {
+            return winner.forwardee(reference);
+        }
+        arena.copy(object.address(), to.start, to.bytes());
+        let buffer = &mut self.buffers[destination as usize];
+        buffer.commit(to.bytes());
+        if destination == Destination::Survivor {
+            copy.set_header(header.aged());
+            self.outcome.bytes_by_age[usize::from(header.aged().age())] += to.bytes();
+        } else {
+            copy.set_header(header);
+            self.core.starts.record(to, buffer.span);
+        }
+        self.scan(moved, copy, shape);
+        moved
+    }
+
+    #[inline(always)]
+    fn install(&self, object: Object, header: Header, forwarding: Header) -> Result<(), Header> {
+        if self.shared {
+            return object.exchange_header(header, forwarding);
+        }
+        object.set_header(forwarding);
+        Ok(())
+    }
+
+    /// Finds room for an object that does not fit in its buffer, or else leaves it in place.
+    #[cold]
+    fn forward_slowly(&mut self, reference: Ref, header: Header, bytes: usize, first_choice: Destination) -> Ref {
+        let object = self.core.arena.object(reference);
+        let shape = self.core.arena.shapes().get(header.shape());
+        for destination in [Destination::Survivor, Destination::Old].into_iter().skip(first_choice as usize) {
+            let index = destination as usize;
+            if let Some(address) = self.buffers[index].peek(bytes) {
+                return self.copy(reference, header, shape, Span::at(address, bytes), destination);
+            }
+            let keep_buffer = self.buffers[index].room() > self.buffer_bytes / WASTE_DIVISOR;
+            if !keep_buffer {
+                self.replace_buffer(destination, CopyBuffer::default());
+            }
+            let desired = if keep_buffer { bytes } else { bytes.max(self.buffer_bytes) };
+            if let Some(span) = self.take_memory(destination, bytes, desired) {
+                let kept = std::mem::replace(&mut self.buffers[index], CopyBuffer::new(span));
+                let moved = self.copy(reference, header, shape, Span::at(span.start, bytes), destination);
+                if keep_buffer {
+                    self.replace_buffer(destination, kept);
+                }
+                return moved;
+            }
+        }
+        if let Err(winner) = self.install(object, header, header.self_forwarded()) {
+            return winner.forwardee(reference);
+        }
+        self.outcome.stranded.push(reference);
+        self.scan(reference, object, shape);
+        reference
+    }
+
+    fn space(&self, destination: Destination) -> &'a dyn Allocator {
+        match destination {
+            Destination::Survivor => self.plan.survivor_space(),
+            Destination::Old => self.plan.old_space(),
+        }
+    }
+
+    fn take_memory(&mut self, destination: Destination, least: usize, desired: usize) -> Option<Span> {
+        let index = destination as usize;
+        let possible = least < self.refused_bytes[index] && self.run.may_take_memory();
+        let span = possible.then(|| self.space(destination).refill(least, desired)).flatten();
+        if span.is_none() {
+            self.refused_bytes[index] = self.refused_bytes[index].min(least);
+            self.outcome.survivors_overflowed |= destination == Destination::Survivor;
+        }
+        span
+    }
+
+    fn replace_buffer(&mut self, destination: Destination, buffer: CopyBuffer) {
+        let filled = std::mem::replace(&mut self.buffers[destination as usize], buffer).retire(self.space(destination));
+        if destination == Destination::Old && !filled.is_empty() {
+            self.outcome.promoted_bytes += filled.bytes();
+            self.plan.promoted(filled);
+        }
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, reference: Ref, object: Object, shape: Shape) {
+        self.core.arena.shapes().for_each_field(
+            object,
+            shape,
+            #[inline(always)]
+            |slot| self.visit(slot),
+        );
+        match shape.kind() {
+            ShapeKind::Instance | ShapeKind::PrimitiveArray => {}
+            ShapeKind::Reference => self.scan_referent(reference, object),
+            ShapeKind::RefArray | ShapeKind::Mirror => self.scan_slice(reference, 0),
+        }
+    }
+
+    fn scan_referent(&mut self, reference: Ref, object: Object) {
+        let shapes = self.core.arena.shapes();
+        let slot = shapes.referent(object);
+        let at_risk = slot.get().is_some_and(|referent| self.plan.is_condemned(referent));
+        if !(at_risk && self.discovered.discover(shapes, object, reference, self.run.soft)) {
+            self.visit(slot);
+        }
+    }
+
+    fn scan_slice(&mut self, reference: Ref, from: usize) {
+        let (object, shapes) = (self.core.arena.object(reference), self.core.arena.shapes());
+        let slots = &shapes.slot_run(object, shapes.get(object.shape()))[from..];
+        if slots.len() > SLICE {
+            self.stack.push(Task::Rest(reference, (from + SLICE) as u32));
+        }
+        // Backwards, so that the elements come off the stack, and are laid out, in order.
+        slots[..slots.len().min(SLICE)].iter().rev().for_each(|slot| self.visit(slot));
+    }
+}
