@@ -1,3 +1,45 @@
 //! Class sources, class metadata, layout, dispatch tables and modules.
+//!
+//! This crate knows nothing of threads or execution. The runtime loads a class's supertypes, hands them to
+//! [`Registry::define`], and drives resolution with the lookups and access checks that [`Class`] offers.
 
+mod access;
+mod arena;
+mod class;
+mod constraints;
+mod define;
+mod dispatch;
+mod error;
+mod field;
+mod hierarchy;
+mod injected;
+mod layout;
+mod link;
+mod loader;
+mod lookup;
+mod method;
+mod module;
+pub mod names;
+mod polymorphic;
+mod pool;
+mod registry;
 pub mod source;
+mod translation;
+mod vtable;
+
+pub use access::{MemberAccess, describe_places};
+pub use arena::{Arena, RootCell};
+pub use class::{Class, ClassKind, ClassRef, ClassState};
+pub use define::{Definition, Hidden};
+pub use dispatch::{Dispatch, SubtypeCheck, Supertype};
+pub use error::LinkError;
+pub use field::{Field, FieldRef};
+pub use hierarchy::Assumption;
+pub use link::Link;
+pub use loader::{Loader, LoaderKind, LoaderRef};
+pub use lookup::describe_method;
+pub use method::{Annotation, EntryPoints, Method, MethodRef, MethodState};
+pub use module::{Module, ModuleInfo, ModuleRef, Modules, Package};
+pub use polymorphic::Linker;
+pub use pool::{Failure, LinkedCall, Resolved, RuntimePool, Symbol};
+pub use registry::Registry;

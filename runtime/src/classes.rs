@@ -1,0 +1,12 @@
+//! Loading, linking, initialising and unloading classes, and the objects that stand for them.
+
+mod define;
+mod initialize;
+mod link;
+mod load;
+mod mirror;
+mod unload;
+
+pub use define::{ClassOrigin, HiddenOptions};
+pub(crate) use initialize::Initializers;
+pub(crate) use unload::Unloadables;

@@ -1,0 +1,65 @@
+//! Linking a class (JVMS 5.4), and finding its nest host.
+
+use merapi_classloader::{ClassRef, ClassState, LinkError, MethodRef};
+
+use crate::{Result, Thread};
+
+impl Thread {
+    /// Links a class and its supertypes, unless that has been done.
+    #[inline]
+    pub fn link(&mut self, class: ClassRef) -> Result<()> {
+        if class.state() == ClassState::Loaded { self.link_now(class) } else { Ok(()) }
+    }
+
+    fn link_now(&mut self, class: ClassRef) -> Result<()> {
+        let _loaded = self.mirror(class).handle();
+        let unlinked: Vec<ClassRef> =
+            class.superclasses().take_while(|class| class.state() == ClassState::Loaded).collect();
+        for class in unlinked.into_iter().rev() {
+            class.interfaces.iter().try_for_each(|parent| self.link(parent))?;
+            self.constrain_overrides(class)?;
+            class.advance(ClassState::Linked);
+        }
+        Ok(())
+    }
+
+    fn constrain_overrides(&mut self, class: ClassRef) -> Result<()> {
+        let inherited = class.superclass.filter(|_| !class.loader.is_boot()).map_or(&[][..], |parent| parent.vtable());
+        let mut pairs = inherited.iter().zip(class.vtable()).filter_map(|(old, new)| old.get().zip(new.get()));
+        pairs.try_for_each(|(old, new)| self.constrain_override(old, new))
+    }
+
+    /// Makes the loaders of a method and of one that overrides it agree on the classes in their descriptor.
+    pub(crate) fn constrain_override(&mut self, old: MethodRef, new: MethodRef) -> Result<()> {
+        let (theirs, ours) = (old.class.loader, new.class.loader);
+        self.vm().registry.constrain(old.member.descriptor, ours, theirs).map_err(|ty| {
+            self.raise(LinkError::linkage(format!(
+                "loader constraint violation for class {}: when selecting overriding method {new} the class loader {} \
+                 of the selected method's type {0} and the class loader {} for its super type {} have different Class \
+                 objects for the type {ty} used in the signature",
+                new.class, ours.description, theirs.description, old.class
+            )))
+        })
+    }
+
+    /// The host of a class's nest (JVMS 5.4.4): the class itself, unless it names a host that confirms it.
+    pub fn nest_host(&mut self, class: ClassRef) -> Result<ClassRef> {
+        const FIRST_WITH_NESTS: u16 = 55;
+        if let Some(host) = class.nest_host.get() {
+            return Ok(host);
+        }
+        let pool = class.pool().filter(|_| class.version() >= FIRST_WITH_NESTS);
+        let claim = pool.and_then(|pool| Some((pool, pool.file.attributes.nest_host(&pool.file.pool).ok()??)));
+        let claimed = match claim.map(|(pool, index)| self.resolve_class(pool, index)).transpose() {
+            Ok(claimed) => claimed,
+            Err(thrown) if self.pending_is("java/lang/VirtualMachineError") => return Err(thrown),
+            Err(_) => self.take_exception().and(None),
+        };
+        let confirms = |host: &ClassRef| {
+            let Some(file) = host.file().filter(|_| host.version() >= FIRST_WITH_NESTS) else { return false };
+            let mut members = file.attributes.nest_members(&file.pool).unwrap_or_default();
+            host.shares_package_with(class) && members.any(|index| file.pool.class_name(index) == Ok(class.name))
+        };
+        Ok(class.nest_host.publish(claimed.filter(confirms).unwrap_or(class)))
+    }
+}

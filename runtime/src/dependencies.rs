@@ -1,0 +1,54 @@
+//! Which compiled code relies on which facts about the loaded classes.
+
+use ahash::HashMap;
+use merapi_classloader::{Arena, Assumption, ClassRef};
+use parking_lot::Mutex;
+
+use crate::Thread;
+
+/// The code cache's own name for a piece of code. It may be told of one that it has already dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CodeId(pub u64);
+
+/// The assumptions of all installed code.
+#[derive(Default)]
+pub struct Dependencies {
+    dependents: Mutex<HashMap<Assumption, Vec<CodeId>>>,
+    /// Held, from a safe region, until a new class's victims are gone: another class that would have ended the same
+    /// assumptions must not appear before that.
+    invalidating: Mutex<()>,
+}
+
+impl Dependencies {
+    /// If all the assumptions still hold, records them and runs `install`, which must not block, before any class can
+    /// end one. Says whether it did.
+    pub fn install(&self, code: CodeId, assumptions: &[Assumption], install: impl FnOnce()) -> bool {
+        let mut dependents = self.dependents.lock();
+        let valid = assumptions.iter().all(|assumption| assumption.holds());
+        if valid {
+            assumptions.iter().for_each(|&assumption| dependents.entry(assumption).or_default().push(code));
+            install();
+        }
+        valid
+    }
+
+    pub(crate) fn forget(&self, is_dead: &dyn Fn(&Arena) -> bool) {
+        self.dependents.lock().retain(|assumption, _| !is_dead(assumption.subject().arena));
+    }
+}
+
+impl Thread {
+    /// Enters a new class in the hierarchy, and invalidates the code that it proves wrong.
+    pub(crate) fn join_hierarchy(&mut self, class: ClassRef) {
+        let vm = self.vm();
+        let Dependencies { dependents, invalidating } = &vm.dependencies;
+        let _turn = invalidating.try_lock().unwrap_or_else(|| self.blocking(|| invalidating.lock()));
+        let victims: Vec<CodeId> = {
+            let mut dependents = dependents.lock();
+            class.join_hierarchy().iter().filter_map(|ended| dependents.remove(ended)).flatten().collect()
+        };
+        if let Some(code) = vm.code_cache().filter(|_| !victims.is_empty()) {
+            code.invalidate(self, &victims);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Throwing `OutOfMemoryError` when there may be no room to make one.
+
+use std::sync::OnceLock;
+
+use merapi_memory::AllocationError;
+use parking_lot::Mutex;
+
+use crate::{Global, Handle, Result, Thread, Thrown};
+
+/// How many errors are kept ready, each with room for a stack trace. The last is shared, and gets none.
+const SPARES: usize = 4;
+const SPARE_TRACE_DEPTH: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct OutOfMemoryErrors {
+    /// For the heap and for the overhead limit.
+    shared: OnceLock<[Global; 2]>,
+    spares: Mutex<Vec<Global>>,
+}
+
+impl Thread {
+    pub(crate) fn prepare_out_of_memory_errors(&mut self) -> Result<()> {
+        let errors = &self.vm().out_of_memory;
+        let [heap, overhead] = ["Java heap space", "GC overhead limit exceeded"].map(|message| {
+            let (error, message) = (self.bare_error()?, self.new_string(message)?);
+            self.get(&error).set_ref(self.known().throwable_message, self.get(&message));
+            Ok(Global::new(self.get(&error)))
+        });
+        let shared = [heap?, overhead?];
+        errors.shared.get_or_init(|| shared);
+        for _ in 0..SPARES {
+            let (error, trace) = (self.bare_error()?, self.new_array_from(&[0i64; SPARE_TRACE_DEPTH])?);
+            self.get(&error).set_ref(self.known().throwable_backtrace, self.get(&trace));
+            errors.spares.lock().push(Global::new(self.get(&error)));
+        }
+        Ok(())
+    }
+
+    /// With no constructor run, its cause, stack trace and suppressed exceptions cannot be set: it is safe to share.
+    fn bare_error(&mut self) -> Result<Handle> {
+        let class = self.boot_class("java/lang/OutOfMemoryError")?;
+        self.instantiate(class)
+    }
+
+    pub(crate) fn throw_out_of_heap(&mut self, cause: AllocationError) -> Thrown {
+        let errors = &self.vm().out_of_memory;
+        let Some(shared) = errors.shared.get() else { crate::boot::fail("the heap is too small") };
+        let shared = self.get(&shared[usize::from(cause == AllocationError::OverheadLimit)]);
+        let Some(spare) = errors.spares.lock().pop() else { return self.throw_object(shared) };
+        let (error, message) = (self.get(&spare), self.known().throwable_message);
+        error.set_ref(message, shared.get_ref(message));
+        self.fill_preallocated_trace(error);
+        self.throw_object(error)
+    }
+}

@@ -1,0 +1,4 @@
+//! The VM's side of `java.lang.invoke`.
+
+mod linkers;
+mod upcalls;

@@ -1,0 +1,56 @@
+//! Linking and calling native methods.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use merapi_classloader::MethodRef;
+
+use crate::parts::Native;
+use crate::{Result, Thread, Vm};
+
+impl Vm {
+    /// What a native method is linked to, if it has been.
+    #[inline]
+    pub fn linked_native(&self, method: MethodRef) -> Option<&'static Native> {
+        // SAFETY: only `bind_native` writes the word, with 0 or the address of a `&'static Native`.
+        unsafe { (method.state_if_used()?.native.load(Acquire) as *const Native).as_ref() }
+    }
+
+    /// Links a native method, or has it linked anew at its next call.
+    pub fn bind_native(&self, method: MethodRef, native: Option<&'static Native>) {
+        method.state().native.store(native.map_or(0, |native| std::ptr::from_ref(native) as usize), Release);
+    }
+}
+
+impl Thread {
+    /// What a native method is linked to, linking it if need be.
+    #[inline]
+    pub fn link_native(&mut self, method: MethodRef) -> Result<&'static Native> {
+        let vm = self.vm();
+        vm.linked_native(method).map_or_else(
+            || vm.parts.natives.link(self, method).inspect(|&native| vm.bind_native(method, Some(native))),
+            Ok,
+        )
+    }
+
+    /// Runs a native method, under its lock if it is synchronized.
+    ///
+    /// # Safety
+    /// The newest record of the control stack is the method's, with a null `ip` and `arguments` as its frame.
+    #[inline]
+    pub unsafe fn call_native(&mut self, method: MethodRef, arguments: *const u32) -> Result<u64> {
+        self.poll();
+        let native = self.link_native(method)?;
+        if !method.is_synchronized() {
+            // SAFETY: the caller has pushed the frame that the native expects.
+            return unsafe { (native.full)(self, method, arguments) };
+        }
+        // SAFETY: an instance method's first argument is a reference, and the frame keeps it current.
+        let receiver = if method.is_static() { None } else { unsafe { self.wrap_bits(*arguments) } };
+        let locked = receiver.unwrap_or_else(|| self.mirror(method.class)).handle();
+        self.lock(&locked);
+        // SAFETY: as above.
+        let result = unsafe { (native.full)(self, method, arguments) };
+        self.unlock(&locked).and(result)
+    }
+}

@@ -1,0 +1,222 @@
+//! Stopping every thread.
+//!
+//! A thread is either running, when it may touch the heap and must poll, or in a safe region, when it may do neither
+//! and nobody waits for it. One word per thread says which, and whether a stop is under way.
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::Thread;
+use crate::linux::futex;
+
+pub(crate) const RUNNING: u32 = 0;
+pub(crate) const SAFE: u32 = 1;
+const STOPPING: u32 = 2;
+
+/// The stack limit that fails every check.
+pub(crate) const ARMED: usize = usize::MAX;
+
+/// How long a stopper spins before it sleeps: most threads reach a poll sooner than a sleeper wakes.
+const SPINS: u32 = 2000;
+/// What threads that a stop held up get before the next one, so that back-to-back stops cannot starve them.
+const BREATHING_SPACE: Duration = Duration::from_micros(150);
+
+/// A listed thread.
+pub(crate) struct Listed(pub(crate) NonNull<Thread>);
+
+// SAFETY: a thread takes itself off the list before it ends, and others use it only through atomics or when stopped.
+unsafe impl Send for Listed {}
+
+#[derive(Default)]
+pub(crate) struct Roster {
+    pub(crate) threads: Vec<Listed>,
+    no_stop_before: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(crate) struct Safepoints {
+    /// Whoever stops the world holds this throughout, so it is locked only from a safe region.
+    pub(crate) roster: Mutex<Roster>,
+    awaited: AtomicU32,
+    resumptions: AtomicU32,
+    has_sleepers: AtomicBool,
+}
+
+/// Proof that no other thread runs Java or touches the heap.
+pub struct Stopped<'a> {
+    roster: &'a Roster,
+    /// How long the threads took to stop.
+    pub time_to_stop: Duration,
+    /// The kernel's number for the thread that stopped last, if any had to be waited for.
+    pub slowest: Option<i32>,
+}
+
+// SAFETY: the threads are stopped, and a collector's workers each visit other ones.
+unsafe impl Sync for Stopped<'_> {}
+
+impl Stopped<'_> {
+    /// Every thread, the caller included.
+    pub fn threads(&self) -> impl ExactSizeIterator<Item = &Thread> {
+        // SAFETY: a listed thread is alive, and does not use its own state until it is resumed.
+        self.roster.threads.iter().map(|listed| unsafe { listed.0.as_ref() })
+    }
+}
+
+impl Safepoints {
+    /// Stops every thread but `caller`, which must be in a safe region if it is listed, and runs `action`.
+    pub(crate) fn stop<R>(&self, caller: Option<&Thread>, action: impl FnOnce(&Stopped<'_>) -> R) -> R {
+        let mut roster = self.roster.lock();
+        if let Some(moment) = roster.no_stop_before.take() {
+            std::thread::sleep(moment.saturating_duration_since(Instant::now()));
+        }
+        let began = Instant::now();
+        let mut stopped = Stopped { roster: &roster, time_to_stop: Duration::ZERO, slowest: None };
+        let mut running = Vec::new();
+        for thread in stopped.threads() {
+            self.awaited.fetch_add(1, SeqCst);
+            if thread.state.fetch_or(STOPPING, SeqCst) & SAFE == 0 {
+                thread.stack_limit.store(ARMED, SeqCst);
+                running.push(thread);
+            } else {
+                self.awaited.fetch_sub(1, SeqCst);
+            }
+        }
+        self.await_all();
+        let slowest = running.iter().min_by_key(|thread| thread.arrival.load(Relaxed)).map(|thread| thread.os_id());
+        (stopped.time_to_stop, stopped.slowest) = (began.elapsed(), slowest);
+        let result = action(&stopped);
+        for thread in stopped.threads() {
+            thread.stack_limit.store(thread.native_limit, Relaxed);
+            thread.state.fetch_and(!STOPPING, SeqCst);
+        }
+        // Leaving the safe region under the lock lets the caller use what it allocated before another stop.
+        if let Some(caller) = caller {
+            caller.state.store(RUNNING, SeqCst);
+        }
+        self.resume(&mut roster);
+        result
+    }
+
+    fn await_all(&self) {
+        for round in 0u32.. {
+            match self.awaited.load(SeqCst) {
+                0 => return,
+                _ if round < SPINS => std::hint::spin_loop(),
+                count => futex::wait(&self.awaited, count, None),
+            }
+        }
+    }
+
+    fn resume(&self, roster: &mut MutexGuard<'_, Roster>) {
+        self.resumptions.fetch_add(1, SeqCst);
+        if self.has_sleepers.swap(false, SeqCst) {
+            futex::wake_all(&self.resumptions);
+            roster.no_stop_before = Some(Instant::now() + BREATHING_SPACE);
+        }
+    }
+
+    #[cold]
+    fn report_arrival(&self, thread: &Thread) {
+        thread.arrival.store(self.awaited.load(Relaxed), Relaxed);
+        if self.awaited.fetch_sub(1, SeqCst) == 1 {
+            futex::wake_all(&self.awaited);
+        }
+    }
+
+    #[cold]
+    fn await_resumption(&self, thread: &Thread) {
+        loop {
+            let round = self.resumptions.load(SeqCst);
+            self.has_sleepers.store(true, SeqCst);
+            if thread.state.compare_exchange(SAFE, RUNNING, SeqCst, SeqCst).is_ok() {
+                return;
+            }
+            futex::wait(&self.resumptions, round, None);
+        }
+    }
+}
+
+impl Thread {
+    /// Whether another thread waits for this one to [`poll`](Thread::poll).
+    #[inline(always)]
+    pub fn should_poll(&self) -> bool {
+        self.stack_limit.load(Relaxed) == ARMED
+    }
+
+    /// Lets a pending stop happen.
+    #[inline]
+    pub fn poll(&mut self) {
+        if self.should_poll() {
+            self.blocking(|| ());
+        }
+    }
+
+    /// Runs `action` in a safe region. All that may block for long, or wait for a lock that is held across a
+    /// collection, belongs in one.
+    #[inline]
+    pub fn blocking<R>(&mut self, action: impl FnOnce() -> R) -> R {
+        // SAFETY: the exclusive borrow keeps `action` from the thread, and so from the heap.
+        unsafe {
+            self.enter_safe_region();
+            let result = action();
+            self.leave_safe_region();
+            result
+        }
+    }
+
+    /// Stops every other thread, runs `action` and resumes them. Others may stop this thread first.
+    pub fn stop_the_world<R>(&mut self, action: impl FnOnce(&Stopped<'_>) -> R) -> R {
+        self.stop_shared(action)
+    }
+
+    /// As [`Thread::stop_the_world`], for callers that got `&self` from an exclusive borrow.
+    pub(crate) fn stop_shared<R>(&self, action: impl FnOnce(&Stopped<'_>) -> R) -> R {
+        self.become_safe();
+        self.vm().safepoints.stop(Some(self), action)
+    }
+
+    /// Starts a safe region, as native code needs. Inside a JNI critical section the thread stays running instead,
+    /// which is how a collection comes to wait for the section's end.
+    ///
+    /// # Safety
+    /// The thread must be running and hold no unrooted reference, and must not use the heap, its handles or its
+    /// stacks until [`Thread::leave_safe_region`].
+    #[inline(always)]
+    pub unsafe fn enter_safe_region(&self) {
+        if self.critical_sections.get() == 0 {
+            self.become_safe();
+        }
+    }
+
+    /// Ends a safe region, waiting out any stop that is under way.
+    ///
+    /// # Safety
+    /// Must follow [`Thread::enter_safe_region`], on the same thread.
+    #[inline(always)]
+    pub unsafe fn leave_safe_region(&self) {
+        if self.critical_sections.get() == 0 && self.state.compare_exchange(SAFE, RUNNING, SeqCst, SeqCst).is_err() {
+            self.vm().safepoints.await_resumption(self);
+        }
+    }
+
+    /// Keeps objects from moving until the matching [`Thread::exit_critical_section`].
+    pub fn enter_critical_section(&self) {
+        self.critical_sections.set(self.critical_sections.get() + 1);
+    }
+
+    /// Ends the innermost critical section.
+    pub fn exit_critical_section(&self) {
+        self.critical_sections.set(self.critical_sections.get().saturating_sub(1));
+    }
+
+    #[inline(always)]
+    pub(crate) fn become_safe(&self) {
+        if self.state.fetch_add(SAFE, SeqCst) & STOPPING != 0 {
+            self.vm().safepoints.report_arrival(self);
+        }
+    }
+}

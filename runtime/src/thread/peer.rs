@@ -1,0 +1,98 @@
+//! The part of a thread that other threads use while it runs, and the count of threads.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use merapi_memory::Slot;
+use parking_lot::{Condvar, Mutex};
+
+use super::event::Event;
+use crate::Vm;
+
+/// What `Thread.eetop` points to. Peers are reused and never freed, so a late signal is at worst a spurious one.
+#[derive(Default)]
+pub(crate) struct Peer {
+    /// The permit of `LockSupport`.
+    pub(crate) permit: Event,
+    /// Ends a sleep or a wait for a monitor.
+    pub(crate) wake: Event,
+    /// A root: the `java.lang.Thread`.
+    pub(crate) object: Slot,
+    /// A root: the object whose lock or notification the thread waits for.
+    pub(crate) awaited: Slot,
+    pub(crate) is_queued: AtomicBool,
+    pub(crate) is_daemon: AtomicBool,
+    pub(crate) times_blocked: AtomicU64,
+    pub(crate) times_waited: AtomicU64,
+}
+
+/// How many threads have a `java.lang.Thread`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ThreadCounts {
+    /// Those that are alive.
+    pub live: u32,
+    /// The daemons among them.
+    pub daemons: u32,
+    /// The most that were alive at once.
+    pub peak: u32,
+    /// All that ever started.
+    pub started: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Census {
+    counts: Mutex<ThreadCounts>,
+    ended: Condvar,
+    spare_peers: Mutex<Vec<&'static Peer>>,
+    seeds: AtomicU32,
+}
+
+impl Census {
+    pub(crate) fn take_peer(&self) -> &'static Peer {
+        let peer = self.spare_peers.lock().pop().unwrap_or_else(|| Box::leak(Box::default()));
+        peer.permit.take();
+        peer.times_blocked.store(0, Relaxed);
+        peer.times_waited.store(0, Relaxed);
+        peer
+    }
+
+    pub(crate) fn return_peer(&self, peer: &'static Peer) {
+        self.spare_peers.lock().push(peer);
+    }
+
+    pub(crate) fn next_seed(&self) -> u32 {
+        (self.seeds.fetch_add(1, Relaxed).wrapping_add(1)).wrapping_mul(0x9E37_79B9) | 1
+    }
+
+    pub(crate) fn count_start(&self, is_daemon: bool) {
+        let mut counts = self.counts.lock();
+        counts.live += 1;
+        counts.daemons += u32::from(is_daemon);
+        counts.peak = counts.peak.max(counts.live);
+        counts.started += 1;
+    }
+
+    pub(crate) fn count_end(&self, is_daemon: bool) {
+        let mut counts = self.counts.lock();
+        counts.live -= 1;
+        counts.daemons -= u32::from(is_daemon);
+        self.ended.notify_all();
+    }
+
+    /// Waits until no more than `remaining` threads that are not daemons are alive.
+    pub(crate) fn await_user_threads(&self, remaining: u32) {
+        self.ended.wait_while(&mut self.counts.lock(), |counts| counts.live - counts.daemons > remaining);
+    }
+}
+
+impl Vm {
+    /// How many threads have a `java.lang.Thread`.
+    pub fn thread_counts(&self) -> ThreadCounts {
+        *self.census.counts.lock()
+    }
+
+    /// Makes the present number of threads the peak.
+    pub fn reset_peak_thread_count(&self) {
+        let mut counts = self.census.counts.lock();
+        counts.peak = counts.live;
+    }
+}
