@@ -17,4 +17,4 @@ pub use error::Error;
 pub use instr::{BinaryOp, Cond, Conversion, Index, Instr, InvokeKind, Kind, Operand, Slot, Type};
 pub use liveness::{Liveness, RootMap};
 pub use pool::{Loadable, Pool, parse_signature};
-pub use translate::{ExceptionRange, Source, translate};
+pub use translate::{ExceptionRange, Source, translate, translate_method};

@@ -1,5 +1,7 @@
 //! What translation needs from a constant pool.
 
+use merapi_classfile::{Constant, ConstantPool, Tag};
+
 use crate::{Kind, Type};
 
 /// An operand of `ldc`, `ldc_w` or `ldc2_w`.
@@ -17,6 +19,27 @@ pub trait Pool {
     fn descriptor(&self, index: u16) -> Option<&[u8]>;
     /// The loadable constant at `index`.
     fn loadable(&self, index: u16) -> Option<Loadable>;
+}
+
+impl Pool for ConstantPool<'_> {
+    fn descriptor(&self, index: u16) -> Option<&[u8]> {
+        let (_, name_and_type) = self.index_pair(index).ok().filter(|_| self.tag(index) != Some(Tag::NameAndType))?;
+        self.utf8(self.index_pair(name_and_type).ok()?.1).ok()
+    }
+
+    fn loadable(&self, index: u16) -> Option<Loadable> {
+        Some(match self.get(index).ok()? {
+            Constant::Integer(value) => Loadable::Number(Kind::Int, value.into()),
+            Constant::Float(value) => Loadable::Number(Kind::Float, (value.to_bits() as i32).into()),
+            Constant::Long(value) => Loadable::Number(Kind::Long, value),
+            Constant::Double(value) => Loadable::Number(Kind::Double, value.to_bits() as i64),
+            Constant::Dynamic(constant) => Loadable::Resolved(Type::of_descriptor(constant.descriptor)?.kind()),
+            Constant::Class(_) | Constant::String(_) | Constant::MethodHandle(..) | Constant::MethodType(_) => {
+                Loadable::Resolved(Kind::Ref)
+            }
+            _ => return None,
+        })
+    }
 }
 
 /// Calls `parameter` for each parameter of a method descriptor and gives its result type (`Some(None)` for `void`).

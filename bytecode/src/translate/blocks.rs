@@ -207,7 +207,8 @@ impl Translator<'_> {
 
     /// Within one copy bytecode indices ascend, so an exception range is one range of instructions there.
     fn place_handlers(&self, bcis: &[u16]) -> Vec<Handler> {
-        let start_of = |copy: usize| self.blocks.get(copy * self.blocks_per_copy).map_or(bcis.len(), |b| b.position.into());
+        let start_of =
+            |copy: usize| self.blocks.get(copy * self.blocks_per_copy).map_or(bcis.len(), |b| b.position.into());
         let mut handlers = Vec::new();
         for copy in 0..=self.subroutines.len() {
             let first = start_of(copy);

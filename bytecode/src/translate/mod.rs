@@ -6,6 +6,7 @@ mod scan;
 mod stack;
 
 use blocks::{Block, Subroutine};
+use merapi_classfile::{ConstantPool, ExceptionHandler, access};
 use scan::Bytes;
 use stack::{Entry, SCRATCH_SLOTS};
 
@@ -43,6 +44,32 @@ pub struct Source<'a> {
     pub is_synchronized: bool,
     /// The class's constant pool.
     pub pool: &'a dyn Pool,
+}
+
+/// Translates a method of a parsed class file; `flags` are its access flags.
+pub fn translate_method(
+    code: &merapi_classfile::Code<'_>,
+    descriptor: &[u8],
+    flags: u16,
+    pool: &ConstantPool<'_>,
+) -> Result<Code, Error> {
+    let range = |entry: ExceptionHandler| ExceptionRange {
+        start: entry.start_pc,
+        end: entry.end_pc,
+        handler: entry.handler_pc,
+        class: entry.catch_type,
+    };
+    let handlers: Vec<_> = code.exception_table.clone().map(range).collect();
+    translate(Source {
+        code: code.bytes,
+        max_locals: code.max_locals,
+        max_stack: code.max_stack,
+        handlers: &handlers,
+        descriptor,
+        is_static: flags & access::STATIC != 0,
+        is_synchronized: flags & access::SYNCHRONIZED != 0,
+        pool,
+    })
 }
 
 type Fallible<T = ()> = Result<T, &'static str>;
