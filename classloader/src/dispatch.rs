@@ -153,6 +153,12 @@ impl Dispatch {
         }
     }
 
+    /// Whether the superclass at `depth`, from [`SubtypeCheck::Display`], is the class `id`.
+    #[inline(always)]
+    pub fn has_ancestor(&self, depth: usize, id: ShapeId) -> bool {
+        self.display.get(depth).is_some_and(|ancestor| ancestor.load(Relaxed) == id.0)
+    }
+
     /// The entry for an interface or deep superclass, if the class has that supertype.
     #[inline(always)]
     pub fn supertype(&self, id: ShapeId) -> Option<&'static Supertype> {

@@ -137,4 +137,9 @@ pub trait Natives: Send + Sync {
 
     /// Finds the implementation of a native method, or throws `UnsatisfiedLinkError`.
     fn link(&self, thread: &mut Thread, method: MethodRef) -> Result<&'static Native>;
+
+    /// A faster way to the result of a library method that has bytecode. Where it gives `None`, the bytecode runs.
+    fn shortcut(&self, _thread: &Thread, _method: MethodRef) -> Option<LeafFn> {
+        None
+    }
 }

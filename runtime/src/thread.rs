@@ -46,6 +46,10 @@ pub struct Thread {
     pub(crate) current: Slot,
     pub(crate) scoped_value_cache: Slot,
     pub(crate) state: AtomicU32,
+    /// How many more calls and backward branches the interpreter makes before it polls and counts.
+    pub fuel: Cell<u32>,
+    /// How much fuel it was last given, which is what the next sample stands for.
+    pub fuel_given: Cell<u32>,
     /// Words in which an engine passes values to and from its own stubs.
     pub scratch: [Cell<u64>; 4],
     vm: &'static Vm,
@@ -106,6 +110,8 @@ impl Thread {
             current: Slot::default(),
             scoped_value_cache: Slot::default(),
             state: AtomicU32::new(safepoint::SAFE),
+            fuel: Cell::new(1),
+            fuel_given: Cell::new(1),
             scratch: Default::default(),
             vm,
             handles: HandleArea::default(),
