@@ -3,6 +3,8 @@
 
 use merapi_memory::Address;
 
+pub(crate) const CACHE_LINE_BYTES: usize = 64;
+
 /// Starts loading the cache line at `address`, which need not be mapped.
 #[inline(always)]
 pub(crate) fn prefetch(address: Address) {

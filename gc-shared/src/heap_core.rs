@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use merapi_memory::layout::CARD_BYTES;
 use merapi_memory::{
     Address, AllocationError, Cause, Collection, Collector, ConfigError, Event, Events, HeapConfig, HeapContext, Host,
     RarePath, Slot, Span, Step, Tenuring, World, verify_heap,
@@ -12,6 +13,7 @@ use merapi_memory::{
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
 use crate::compact::CompactionTables;
+use crate::cpu::{CACHE_LINE_BYTES, prefetch};
 use crate::{Arena, Bitmap, CardTable, ObjectStarts, SoftPolicy, Workers};
 
 /// The state that the shared algorithms work on.
@@ -156,6 +158,11 @@ impl HeapCore {
         SoftPolicy::unused_for(world, free_mib * self.config.soft_millis_per_mib as usize)
     }
 
+    /// The soft references that a full collection for `cause` clears.
+    pub fn soft_policy_for(&self, world: &dyn World, cause: Cause) -> SoftPolicy {
+        if cause == Cause::LastDitch { SoftPolicy::CLEAR_ALL } else { self.soft_policy(world) }
+    }
+
     /// How many of `available` workers are worth waking to trace about `bytes` of objects.
     pub fn workers_for(&self, bytes: usize, available: usize) -> usize {
         let worthwhile_share = (self.config.max_bytes >> 8).min(128 << 10);
@@ -190,6 +197,14 @@ impl HeapCore {
             return Step::More;
         };
         step()
+    }
+
+    /// Takes concurrent steps on a mutator's thread, with a safepoint after each, for as long as `more` says.
+    pub fn step_while(&self, collector: &dyn Collector, host: &dyn Host, more: impl Fn() -> bool) {
+        while more() {
+            collector.concurrent_step(host);
+            host.blocking(&mut || {});
+        }
     }
 
     /// Takes every mutator's buffer away, before eden is emptied.
@@ -262,6 +277,22 @@ impl HeapCore {
         if let Err(fault) = verify_heap(collector, self.arena.shapes(), world) {
             panic!("the heap is corrupt {when} GC({}) Pause {}: {fault}", report.id, report.title);
         }
+    }
+
+    /// Goes through runs of cards, prefetching the first card of each a little before its turn.
+    #[inline(always)]
+    pub fn prefetching<'a>(&'a self, runs: &'a [Span]) -> impl Iterator<Item = Span> + 'a {
+        const LOOKAHEAD: usize = 3;
+        runs.iter().enumerate().map(move |(index, &run)| {
+            if let Some(later) = runs.get(index + LOOKAHEAD) {
+                self.starts.prefetch(later.start);
+                // The line before the card usually holds the header of the object that reaches into it.
+                (0..=CARD_BYTES)
+                    .step_by(CACHE_LINE_BYTES)
+                    .for_each(|offset| prefetch(later.start - CACHE_LINE_BYTES + offset));
+            }
+            run
+        })
     }
 
     /// Visits the reference slots, referents included, that lie in `span` of the old generation.

@@ -37,6 +37,11 @@ impl MarkState {
         self.packets.is_empty()
     }
 
+    /// How many references await processing.
+    pub fn references(&self) -> usize {
+        self.discovered.len() + self.doubtful.len()
+    }
+
     /// Forgets the objects that were found but have been freed since.
     pub fn forget(&mut self, is_freed: impl Fn(Ref) -> bool) {
         self.packets.iter_mut().for_each(|packet| packet.retain(|task| !is_freed(task.object)));
@@ -184,10 +189,27 @@ impl<S: Fn(Ref) -> bool + Sync> MarkWorker<'_, S> {
         world.visit_roots(task, &mut |slots| slots.iter().for_each(|slot| self.visit(slot)));
     }
 
-    /// Keeps alive what an object's slots within `span` hold, and its shape's holder. A referent is discovered if
-    /// `discover` allows, which it must not for a reference that may move before marking ends.
+    /// Treats the objects in a walkable span of the young generation as roots. The references among them are discovered
+    /// if `discover` allows, which it must not if they may move before marking ends.
+    pub fn scan_young(&mut self, span: Span, discover: bool) {
+        self.core.arena.walk(span, |object| self.scan(object, span, discover));
+    }
+
+    /// Scans again the marked objects that overlap these runs of cards.
+    pub fn rescan_old(&mut self, runs: &[Span]) {
+        let core = self.core;
+        for run in core.prefetching(runs) {
+            core.starts.for_each_near(&core.arena, run, |object| {
+                if core.marks.get(object.address()) {
+                    self.scan(object, run, true);
+                }
+            });
+        }
+    }
+
+    /// Keeps alive what an object's slots within `span` hold, and its shape's holder.
     #[inline]
-    pub fn scan(&mut self, object: Object, span: Span, discover: bool) {
+    fn scan(&mut self, object: Object, span: Span, discover: bool) {
         let shapes = self.core.arena.shapes();
         let shape = shapes.get(object.shape());
         self.visit_holder(object);

@@ -52,6 +52,10 @@ impl Discovered {
         true
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.weak.len() + self.finals.len() + self.phantoms.len()
+    }
+
     pub(crate) fn lists(&mut self) -> [&mut Vec<Ref>; 3] {
         [&mut self.weak, &mut self.finals, &mut self.phantoms]
     }

@@ -45,6 +45,8 @@ pub trait EvacuationPlan: Sync {
 pub struct Evacuated {
     /// The bytes that stayed young, by their new age.
     pub bytes_by_age: [usize; Header::MAX_AGE as usize + 1],
+    /// The walkable pieces of the survivor space that they fill, each small enough to be one task.
+    pub survivor_spans: Vec<Span>,
     /// The bytes that went to the old generation.
     pub promoted_bytes: usize,
     /// Whether objects were promoted because the survivor space was full.
@@ -63,6 +65,7 @@ impl Evacuated {
         self.bytes_by_age.iter_mut().zip(other.bytes_by_age).for_each(|(total, bytes)| *total += bytes);
         self.promoted_bytes += other.promoted_bytes;
         self.survivors_overflowed |= other.survivors_overflowed;
+        self.survivor_spans.append(&mut other.survivor_spans);
         self.stranded.append(&mut other.stranded);
     }
 }

@@ -1,6 +1,6 @@
 //! One worker's part in an evacuation: the copying loop.
 
-use merapi_memory::layout::{CARD_BYTES, align_object};
+use merapi_memory::layout::align_object;
 use merapi_memory::{Allocator, Header, Object, Ref, Shape, ShapeKind, Slot, Span};
 
 use super::buffer::CopyBuffer;
@@ -15,9 +15,6 @@ const SLICE: usize = 256;
 const LARGEST_BUFFER_BYTES: usize = 32 << 10;
 /// A buffer with more than this fraction free is kept when an object does not fit in it.
 const WASTE_DIVISOR: usize = 16;
-const CACHE_LINE_BYTES: usize = 64;
-/// How many runs ahead of the scan cards are prefetched.
-const CARD_LOOKAHEAD: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(super) enum Task {
@@ -98,12 +95,7 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
 
     pub(super) fn scan_cards(&mut self, runs: &[Span]) {
         let core = self.core;
-        for (index, &run) in runs.iter().enumerate() {
-            if let Some(later) = runs.get(index + CARD_LOOKAHEAD) {
-                core.starts.prefetch(later.start);
-                let lines = (0..CARD_BYTES + CACHE_LINE_BYTES).step_by(CACHE_LINE_BYTES);
-                lines.for_each(|offset| prefetch(later.start - CACHE_LINE_BYTES + offset));
-            }
+        for run in core.prefetching(runs) {
             core.for_each_old_slot(
                 run,
                 #[inline(always)]
@@ -246,9 +238,13 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
 
     fn replace_buffer(&mut self, destination: Destination, buffer: CopyBuffer) {
         let filled = std::mem::replace(&mut self.buffers[destination as usize], buffer).retire(self.space(destination));
-        if destination == Destination::Old && !filled.is_empty() {
-            self.outcome.promoted_bytes += filled.bytes();
-            self.plan.promoted(filled);
+        match destination {
+            _ if filled.is_empty() => {}
+            Destination::Survivor => self.outcome.survivor_spans.push(filled),
+            Destination::Old => {
+                self.outcome.promoted_bytes += filled.bytes();
+                self.plan.promoted(filled);
+            }
         }
     }
 

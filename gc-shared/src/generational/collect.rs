@@ -7,7 +7,9 @@ use merapi_memory::layout::CARD_BYTES;
 use merapi_memory::{Address, AllocationError, Allocator, Cause, PAGE_BYTES, RarePath, Ref, Slot, Span, World};
 
 use super::{Generations, OldCollector, YoungSample, YoungSizes};
-use crate::{Average, BumpSpace, CardTable, Evacuation, EvacuationPlan, Placement, Report, SoftPolicy, compact};
+use crate::{
+    Average, BumpSpace, CardTable, Evacuated, Evacuation, EvacuationPlan, Placement, Report, SoftPolicy, compact,
+};
 
 /// What past collections say about the next.
 pub(super) struct History {
@@ -99,7 +101,7 @@ impl Generations {
     pub(super) fn collect_for_allocation(&self, world: &dyn World, bytes: usize) -> Result<bool, AllocationError> {
         let cause = Cause::AllocationFailure;
         let fits_eden = || !self.starts_old(bytes) && self.eden.room() >= bytes;
-        let has_room = || self.layout.max_old - self.old.used() >= bytes || self.grow_eden_for(bytes);
+        let has_room = || self.old_room() >= bytes || self.grow_eden_for(bytes);
         if self.starts_old(bytes) {
             self.collect_full(world, cause);
         } else if self.collect_young_or_full(world, cause) {
@@ -140,24 +142,23 @@ impl Generations {
         let (from, to) = self.survivor_spaces();
         let young_bytes = self.eden.used().bytes() + from.used().bytes();
         let expected_promotion = (self.history.lock().promoted.padded(1.0) as usize).min(young_bytes);
-        let promising = to.used().is_empty()
-            && !self.old.wants_full_collection()
-            && self.layout.max_old - self.old.used() >= expected_promotion;
+        let promising =
+            to.used().is_empty() && !self.old.wants_full_collection() && self.old_room() >= expected_promotion;
         if !promising {
             self.collect_full(world, Cause::AllocationFailure);
             return false;
         }
-        let succeeded =
+        let outcome =
             self.core.record(self, world, Report::young(&self.core, cause), |report| self.scavenge(world, report));
-        if succeeded {
-            self.old.after_young(self, world);
-        } else {
-            self.collect_full(world, Cause::AllocationFailure);
+        match &outcome {
+            Some(evacuated) => self.old.after_young(self, world, evacuated),
+            None => self.collect_full(world, Cause::AllocationFailure),
         }
-        succeeded
+        outcome.is_some()
     }
 
-    fn scavenge(&self, world: &dyn World, report: &mut Report) -> bool {
+    /// Copies the young generation, unless some of it finds no room.
+    fn scavenge(&self, world: &dyn World, report: &mut Report) -> Option<Evacuated> {
         let (core, base) = (&*self.core, self.core.arena.base());
         let mut history = self.history.lock();
         core.retire_buffers(world);
@@ -199,7 +200,7 @@ impl Generations {
         if !evacuated.stranded.is_empty() {
             core.rare(report.id, RarePath::PromotionFailure);
             self.fill_around(evacuated.stranded, [from, &self.eden]);
-            return false;
+            return None;
         }
 
         [from, &self.eden].iter().for_each(|space| space.set_top(space.reserved().start));
@@ -215,7 +216,7 @@ impl Generations {
         if history.young_collections.is_multiple_of(core.config.stress.concurrent_cycle.into()) {
             self.old.request_cycle();
         }
-        true
+        Some(evacuated)
     }
 
     /// After a failed promotion: leaves only the stranded objects in `spaces`, so that those are walkable again.
@@ -246,8 +247,7 @@ impl Generations {
     }
 
     pub(super) fn collect_full(&self, world: &dyn World, cause: Cause) {
-        let soft = if cause == Cause::LastDitch { SoftPolicy::CLEAR_ALL } else { self.core.soft_policy(world) };
-        self.collect_full_with(world, cause, soft);
+        self.collect_full_with(world, cause, self.core.soft_policy_for(world, cause));
     }
 
     fn collect_full_with(&self, world: &dyn World, cause: Cause, soft: SoftPolicy) {

@@ -108,7 +108,7 @@ impl Generations {
     }
 
     /// The walkable spans that hold the young generation's objects, in order of address.
-    pub fn young_spans(&self) -> [Span; 3] {
+    fn young_spans(&self) -> [Span; 3] {
         [self.survivors[0].used(), self.eden.used(), self.survivors[1].used()]
     }
 
@@ -117,8 +117,13 @@ impl Generations {
         if self.young_profile.parallel { self.core.workers.count() } else { 1 }
     }
 
+    /// How much more the old generation could hold, grown to its largest.
+    fn old_room(&self) -> usize {
+        self.layout.max_old - self.old.used()
+    }
+
     fn starts_old(&self, bytes: usize) -> bool {
-        bytes > self.eden.capacity() || bytes > self.pretenure_bytes
+        bytes > self.eden.capacity() || (bytes > self.pretenure_bytes && self.old_room() >= bytes)
     }
 
     fn try_allocate(&self, mutator: &Mutator, bytes: usize, beyond_limits: bool) -> Option<Address> {

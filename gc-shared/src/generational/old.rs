@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use merapi_memory::{Address, Allocator, ConfigError, Host, PAGE_BYTES, Span, Step, World};
 
 use super::Generations;
-use crate::{BumpSpace, HeapCore};
+use crate::{BumpSpace, Evacuated, HeapCore};
 
 /// An old collector's names and properties.
 #[derive(Clone, Copy, Debug)]
@@ -62,7 +62,7 @@ pub unsafe trait OldCollector: Allocator {
     fn promoted(&self, _span: Span) {}
 
     /// A young collection has emptied eden, and the world is still stopped.
-    fn after_young(&self, _frame: &Generations, _world: &dyn World) {}
+    fn after_young(&self, _frame: &Generations, _world: &dyn World, _evacuated: &Evacuated) {}
 
     /// The full collection `id` is about to start, and needs the mark bitmap empty. It is `forced` by lack of room.
     fn before_full(&self, _id: u64, _forced: bool) {}

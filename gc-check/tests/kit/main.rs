@@ -1,0 +1,4 @@
+//! The kit, applied to Merapi's collectors and to collectors with planted bugs.
+
+mod pairs;
+mod planted;
