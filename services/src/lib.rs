@@ -1,1 +1,3 @@
 //! Management beans and logs.
+
+pub mod log;
