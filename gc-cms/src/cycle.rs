@@ -63,6 +63,7 @@ impl Stage {
 pub(crate) struct Cycle {
     id: u64,
     phase: Option<Phase>,
+    whole_cycle: Option<Phase>,
     state: MarkState,
     soft: Option<SoftPolicy>,
     /// The survivors and the cards that this round has yet to scan.
@@ -104,6 +105,7 @@ impl Cms {
     fn enter(&self, cycle: &mut Cycle, stage: Stage, phase: Option<&'static str>) {
         cycle.phase = None;
         cycle.phase = phase.map(|name| self.core.begin_phase(cycle.id, name));
+        cycle.whole_cycle.take_if(|_| stage == Stage::Idle);
         cycle.waits = 0;
         self.set_stage(stage);
     }
@@ -160,6 +162,7 @@ impl Cms {
             let marking = Marking::in_pause(&self.core, self.scope(), soft, 1);
             marking.run(&mut cycle.state, 0, world.root_tasks(), &|worker, task| worker.visit_roots(world, task));
         });
+        cycle.whole_cycle = Some(self.core.begin_phase(cycle.id, "Concurrent Cycle"));
         self.enter(cycle, Stage::Marking, Some("Concurrent Mark"));
     }
 

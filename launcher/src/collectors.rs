@@ -16,7 +16,8 @@ use crate::{LaunchError, Result};
 const SERVER_MEMORY_BYTES: usize = 1792 << 20;
 
 /// The flags that choose a pair. [`Pair::switches`] follows this order.
-const SWITCHES: [&str; 6] = ["UseSerialGC", "UseParNewGC", "UseConcMarkSweepGC", "UseParallelGC", "UseParallelOldGC", "UseG1GC"];
+const SWITCHES: [&str; 6] =
+    ["UseSerialGC", "UseParNewGC", "UseConcMarkSweepGC", "UseParallelGC", "UseParallelOldGC", "UseG1GC"];
 
 struct Pair {
     /// The shortest way to ask for it.
@@ -29,10 +30,22 @@ struct Pair {
 /// Where flags fit several pairs, the earlier wins.
 const PAIRS: [Pair; 7] = [
     Pair { spelling: "-XX:+UseParallelGC", switches: &["UseParallelGC", "UseParallelOldGC"], constructor: parallel },
-    Pair { spelling: "-XX:+UseParallelGC -XX:-UseParallelOldGC", switches: &["UseParallelGC"], constructor: parallel_with_serial_old },
+    Pair {
+        spelling: "-XX:+UseParallelGC -XX:-UseParallelOldGC",
+        switches: &["UseParallelGC"],
+        constructor: parallel_with_serial_old,
+    },
     Pair { spelling: "-XX:+UseSerialGC", switches: &["UseSerialGC"], constructor: serial },
-    Pair { spelling: "-XX:+UseParNewGC", switches: &["UseParNewGC"], constructor: |context| compose(context, par_new, SERIAL_OLD) },
-    Pair { spelling: "-XX:+UseConcMarkSweepGC", switches: &["UseConcMarkSweepGC", "UseParNewGC"], constructor: concurrent_mark_sweep },
+    Pair {
+        spelling: "-XX:+UseParNewGC",
+        switches: &["UseParNewGC"],
+        constructor: |context| compose(context, par_new, SERIAL_OLD),
+    },
+    Pair {
+        spelling: "-XX:+UseConcMarkSweepGC",
+        switches: &["UseConcMarkSweepGC", "UseParNewGC"],
+        constructor: concurrent_mark_sweep,
+    },
     Pair {
         spelling: "-XX:+UseConcMarkSweepGC -XX:-UseParNewGC",
         switches: &["UseConcMarkSweepGC"],
@@ -53,7 +66,8 @@ impl HeapFlags {
         let is_server = machine.cpus >= 2 && machine.memory_bytes >= SERVER_MEMORY_BYTES;
         let small_default = PAIRS.iter().filter(|pair| !is_server && pair.switches == ["UseSerialGC"]);
         let Some(pair) = small_default.chain(&PAIRS).find(fits) else {
-            let asked: Vec<_> = given.iter().map(|&(name, on)| format!("-XX:{}{name}", if on { '+' } else { '-' })).collect();
+            let asked: Vec<_> =
+                given.iter().map(|&(name, on)| format!("-XX:{}{name}", if on { '+' } else { '-' })).collect();
             let possible = PAIRS.map(|pair| pair.spelling).join("\n  ");
             refuse!("There is no collector pair for {}. The pairs are:\n  {possible}", asked.join(" "));
         };
@@ -66,7 +80,8 @@ impl HeapFlags {
         let (pair, config) = (self.choose_pair(machine)?, self.config(machine));
         config.validate().map_err(LaunchError::new)?;
         self.switches().for_each(|(name, value)| *value = Some(pair.switches.contains(&name)));
-        (self.max_heap_size, self.initial_heap_size) = (Some(Size(config.max_bytes)), Some(Size(config.starting_bytes())));
+        (self.max_heap_size, self.initial_heap_size) =
+            (Some(Size(config.max_bytes)), Some(Size(config.starting_bytes())));
         self.parallel_threads = Some(config.parallel_threads);
         let (concurrent_threads, max_tenuring_threshold) = match (self.use_cms, self.use_g1) {
             (Some(true), _) => (merapi_gc_cms::concurrent_threads(&config), CMS.profile.max_tenuring_threshold),
@@ -126,6 +141,9 @@ mod tests {
     fn settling_fills_in_the_defaults() {
         let mut flags = flags("-XX:+UseConcMarkSweepGC");
         assert_eq!(flags.settle(SERVER).unwrap().0.max_bytes, 2 << 30);
-        assert_eq!((flags.parallel_threads, flags.concurrent_threads, flags.max_tenuring_threshold), (Some(18), Some(5), Some(6)));
+        assert_eq!(
+            (flags.parallel_threads, flags.concurrent_threads, flags.max_tenuring_threshold),
+            (Some(18), Some(5), Some(6))
+        );
     }
 }

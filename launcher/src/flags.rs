@@ -1,9 +1,11 @@
 //! The `-XX` flags. Each is declared once, with its type, default, range and help, in a `flag_group!`.
 
+mod heap;
 mod hints;
 mod runtime;
 mod value;
 
+pub use heap::HeapFlags;
 pub use runtime::RuntimeFlags;
 pub use value::{FlagValue, Setting, Size};
 
@@ -112,6 +114,8 @@ macro_rules! all_flags {
 all_flags! {
     /// Threads, classes and the process.
     runtime: RuntimeFlags,
+    /// The heap and its collectors.
+    heap: HeapFlags,
 }
 
 impl Flags {

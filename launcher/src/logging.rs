@@ -9,7 +9,9 @@ impl VmOptions {
     /// Applies `-Xlog`, given what follows the colon.
     pub(crate) fn apply_log(&mut self, text: &str) -> Result<()> {
         if let Err(mistake) = self.log.apply(text) {
-            refuse!("Invalid option -Xlog:{text}: {mistake}. The syntax is -Xlog:gc*=info:file=gc.log:uptime:filecount=5");
+            refuse!(
+                "Invalid option -Xlog:{text}: {mistake}. The syntax is -Xlog:gc*=info:file=gc.log:uptime:filecount=5"
+            );
         }
         Ok(())
     }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use merapi_services::log::LogConfig;
+
 use crate::Result;
 use crate::error::refuse;
 use crate::flags::{Flags, Size};
@@ -32,7 +34,7 @@ const SIZE_ALIASES: &[(&str, &str)] =
     &[("-Xmx", "MaxHeapSize"), ("-Xms", "InitialHeapSize"), ("-Xmn", "NewSize"), ("-Xmn", "MaxNewSize")];
 
 /// Switches and the flags that they stand for.
-const SWITCH_ALIASES: &[(&str, &str)] = &[("-Xrs", "+ReduceSignalUsage")];
+const SWITCH_ALIASES: &[(&str, &str)] = &[("-Xrs", "+ReduceSignalUsage"), ("-verbose:gc", "+PrintGC")];
 
 /// Options that choose among, or tune, parts that only HotSpot has.
 const WITHOUT_EFFECT: &[&str] = &["-server", "-client", "-Xshare:auto", "-Xshare:off", "-Xdiag", "-Xdebug"];
@@ -81,6 +83,10 @@ pub struct VmOptions {
     pub finalization_disabled: bool,
     /// `-verbose:class`.
     pub verbose_class: bool,
+    /// `-Xlog`. See also [`Self::log_config`].
+    pub log: LogConfig,
+    /// `-Xloggc`.
+    pub gc_log_file: Option<String>,
     /// `-javaagent`.
     pub agents: Vec<Agent>,
     /// The options as they were given, for `RuntimeMXBean.getInputArguments`.
@@ -198,6 +204,8 @@ impl VmOptions {
             ("--finalization=enabled", "") => self.finalization_disabled = false,
             ("--finalization=disabled", "") => self.finalization_disabled = true,
             ("-verbose", "class" | "") => self.verbose_class = true,
+            ("-Xlog", text) => self.apply_log(text)?,
+            ("-Xloggc", file) if !file.is_empty() => self.gc_log_file = Some(file.to_owned()),
             ("-javaagent", agent) => {
                 let (jar, arguments) = agent.split_once('=').map_or((agent, None), |(jar, text)| (jar, Some(text)));
                 self.agents.push(Agent { jar: jar.into(), arguments: arguments.map(str::to_owned) });

@@ -110,10 +110,17 @@ impl HeapConfig {
     /// The smallest heap.
     pub const MIN_HEAP_BYTES: usize = 256 << 10;
 
+    /// A percentage of a machine's memory, within what makes a usable heap.
+    pub fn share_of(machine: Machine, percent: f64) -> usize {
+        ((machine.memory_bytes as f64 * percent / 100.0) as usize)
+            .next_multiple_of(2 * MIB)
+            .clamp(8 * MIB, MAX_HEAP_BYTES)
+    }
+
     /// The defaults for a machine: a quarter of its memory, and workers for its CPUs.
     pub fn for_machine(machine: Machine) -> Self {
         Self {
-            max_bytes: (machine.memory_bytes / 4).clamp(8 * MIB, MAX_HEAP_BYTES),
+            max_bytes: Self::share_of(machine, 25.0),
             initial_bytes: None,
             initial_young_bytes: None,
             max_young_bytes: None,

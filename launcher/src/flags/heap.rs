@@ -125,7 +125,8 @@ impl HeapFlags {
         let initial_bytes = bytes(self.initial_heap_size);
         let max_bytes = bytes(self.max_heap_size)
             .unwrap_or(HeapConfig::share_of(machine, self.max_ram_percentage).max(initial_bytes.unwrap_or(0)));
-        let initial_share = self.initial_ram_percentage.map(|percent| HeapConfig::share_of(machine, percent).min(max_bytes));
+        let initial_share =
+            self.initial_ram_percentage.map(|percent| HeapConfig::share_of(machine, percent).min(max_bytes));
         let every = |on: bool, interval: u32| if on { interval } else { 0 };
         HeapConfig {
             max_bytes,
@@ -149,7 +150,9 @@ impl HeapFlags {
             soft_millis_per_mib: self.soft_millis_per_mib,
             disable_explicit: self.disable_explicit,
             explicit_is_concurrent: self.explicit_is_concurrent,
-            cms_initiating_percent: self.cms_initiating_fraction.or(self.cms_occupancy_only.then_some(CMS_FIXED_OCCUPANCY_PERCENT)),
+            cms_initiating_percent: self
+                .cms_initiating_fraction
+                .or(self.cms_occupancy_only.then_some(CMS_FIXED_OCCUPANCY_PERCENT)),
             cms_incremental: self.cms_incremental,
             cms_duty_cycle_percent: self.cms_duty_cycle,
             initiating_occupancy_percent: self.initiating_occupancy,

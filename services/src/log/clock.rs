@@ -8,7 +8,8 @@ pub(super) struct Calendar(libc::tm, u32);
 
 impl Calendar {
     pub(super) fn at(since_epoch: Duration, utc: bool) -> Self {
-        let (seconds, convert) = (since_epoch.as_secs() as libc::time_t, if utc { libc::gmtime_r } else { libc::localtime_r });
+        let (seconds, convert) =
+            (since_epoch.as_secs() as libc::time_t, if utc { libc::gmtime_r } else { libc::localtime_r });
         // SAFETY: zero is valid for every field of `tm`, and both functions write only to it.
         let fields = unsafe {
             let mut fields = std::mem::zeroed();

@@ -71,7 +71,11 @@ struct Selection {
 impl Selection {
     fn parse(text: &str) -> Result<Self, String> {
         let (tags, level) = text.split_once('=').unwrap_or((text, "info"));
-        let level = Level::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(level)).ok_or(format!("'{level}' is not a level"))?.0;
+        let level = Level::NAMES
+            .iter()
+            .find(|(_, name)| name.eq_ignore_ascii_case(level))
+            .ok_or(format!("'{level}' is not a level"))?
+            .0;
         let names = tags.trim_end_matches('*').to_ascii_lowercase();
         if names == "all" {
             return Ok(Self { tags: Vec::new(), wildcard: true, level });
@@ -108,7 +112,10 @@ pub(super) struct OutputConfig {
 
 impl OutputConfig {
     pub(super) fn selects(&self, level: Level, tags: TagSet) -> bool {
-        self.selections.iter().rfind(|selection| selection.matches(tags)).is_some_and(|selection| level >= selection.level)
+        self.selections
+            .iter()
+            .rfind(|selection| selection.matches(tags))
+            .is_some_and(|selection| level >= selection.level)
     }
 
     fn set_decorators(&mut self, text: &str) -> Result<(), String> {
@@ -124,9 +131,14 @@ impl OutputConfig {
 
     fn set_option(&mut self, text: &str) -> Result<(), String> {
         let number = |value: &str| {
-            let unit = b"kmg".iter().position(|unit| value.bytes().last().is_some_and(|last| last.eq_ignore_ascii_case(unit)));
+            let unit =
+                b"kmg".iter().position(|unit| value.bytes().last().is_some_and(|last| last.eq_ignore_ascii_case(unit)));
             let (digits, shift) = unit.map_or((value, 0), |unit| (&value[..value.len() - 1], 10 * (unit + 1)));
-            digits.parse::<usize>().ok().and_then(|count| count.checked_mul(1 << shift)).ok_or(format!("'{value}' is not a number"))
+            digits
+                .parse::<usize>()
+                .ok()
+                .and_then(|count| count.checked_mul(1 << shift))
+                .ok_or(format!("'{value}' is not a number"))
         };
         match text.split_once('=') {
             Some(("filecount", value)) => self.file_count = number(value)?.min(1000),
@@ -152,19 +164,25 @@ impl LogConfig {
             "async" => {}
             _ => {
                 let mut quoted = false;
-                let parts: Vec<&str> = text.split(|letter| {
-                    quoted ^= letter == '"';
-                    letter == ':' && !quoted
-                }).collect();
+                let parts: Vec<&str> = text
+                    .split(|letter| {
+                        quoted ^= letter == '"';
+                        letter == ':' && !quoted
+                    })
+                    .collect();
                 if parts.len() > 4 {
                     return Err("it has more parts than selections, output, decorators and options".to_owned());
                 }
                 let part = |index: usize| parts.get(index).copied().filter(|part| !part.is_empty());
-                let selections: Vec<_> = part(0).unwrap_or("all").split(',').map(Selection::parse).collect::<Result<_, _>>()?;
+                let selections: Vec<_> =
+                    part(0).unwrap_or("all").split(',').map(Selection::parse).collect::<Result<_, _>>()?;
                 let output = self.output(part(1).unwrap_or("stdout"));
                 output.selections.extend(selections);
                 part(2).map_or(Ok(()), |decorators| output.set_decorators(decorators))?;
-                part(3).into_iter().flat_map(|options| options.split(',')).try_for_each(|option| output.set_option(option))?;
+                part(3)
+                    .into_iter()
+                    .flat_map(|options| options.split(','))
+                    .try_for_each(|option| output.set_option(option))?;
             }
         }
         Ok(())
@@ -178,7 +196,13 @@ impl LogConfig {
         };
         let index = self.outputs.iter().position(|output| output.target == target).unwrap_or_else(|| {
             let decorators = vec![Decorator::Uptime, Decorator::Level, Decorator::Tags];
-            self.outputs.push(OutputConfig { target, selections: Vec::new(), decorators, file_count: 5, file_bytes: 20 << 20 });
+            self.outputs.push(OutputConfig {
+                target,
+                selections: Vec::new(),
+                decorators,
+                file_count: 5,
+                file_bytes: 20 << 20,
+            });
             self.outputs.len() - 1
         });
         &mut self.outputs[index]
@@ -195,7 +219,9 @@ impl LogConfig {
     /// The selections that ask for messages which do not exist.
     pub(super) fn unmatched(&self) -> impl Iterator<Item = String> {
         let selections = self.outputs().flat_map(|output| &output.selections);
-        let is_unmatched = |selection: &&Selection| selection.level < Level::Warning && !TAG_SETS.iter().any(|tags| selection.matches(tags));
+        let is_unmatched = |selection: &&Selection| {
+            selection.level < Level::Warning && !TAG_SETS.iter().any(|tags| selection.matches(tags))
+        };
         selections.filter(is_unmatched).map(|selection| selection.tags.join("+"))
     }
 }
@@ -212,7 +238,8 @@ mod tests {
 
     #[test]
     fn a_selection_takes_exact_tags_unless_it_has_a_star_and_the_last_one_wins() {
-        let selected = |text| [GC, GC_HEAP, GC_AGE, SAFEPOINT].map(|tags| parsed(text).unwrap().selects(Level::Info, tags));
+        let selected =
+            |text| [GC, GC_HEAP, GC_AGE, SAFEPOINT].map(|tags| parsed(text).unwrap().selects(Level::Info, tags));
         assert_eq!(selected("gc"), [true, false, false, false]);
         assert_eq!(selected("gc*,heap+gc=off"), [true, false, true, false]);
         assert_eq!(selected(""), [true; 4]);
@@ -224,12 +251,16 @@ mod tests {
         let config = parsed("gc:file=\"a:b.log\":tags,p:filecount=3,filesize=2k").unwrap();
         let output = config.outputs().next().unwrap();
         assert_eq!(output.target, Target::File("a:b.log".to_owned()));
-        assert_eq!((&output.decorators[..], output.file_count, output.file_bytes), (&[Decorator::Pid, Decorator::Tags][..], 3, 2048));
+        assert_eq!(
+            (&output.decorators[..], output.file_count, output.file_bytes),
+            (&[Decorator::Pid, Decorator::Tags][..], 3, 2048)
+        );
     }
 
     #[test]
     fn a_mistake_is_named() {
-        for (text, named) in [("gc=loud", "loud"), ("gc+", "gc+"), ("gc::when", "when"), ("gc:a::filesize=big", "big")] {
+        for (text, named) in [("gc=loud", "loud"), ("gc+", "gc+"), ("gc::when", "when"), ("gc:a::filesize=big", "big")]
+        {
             assert!(parsed(text).unwrap_err().contains(named));
         }
         assert_eq!(parsed("gc,jit*").unwrap().unmatched().collect::<Vec<_>>(), ["jit"]);

@@ -39,23 +39,39 @@ impl Log {
             self.log_ages(id, end, tenuring);
         }
         for (before, after) in pause.before.iter().zip(&pause.after) {
-            let [from, to] = [before.usage, after.usage].map(|usage| format!("{}K({}K)", usage.used >> 10, usage.committed >> 10));
+            let [from, to] =
+                [before.usage, after.usage].map(|usage| format!("{}K({}K)", usage.used >> 10, usage.committed >> 10));
             self.write(Info, GC_HEAP, end, format_args!("GC({id}) {}: {from}->{to}", after.name));
         }
         let [before, after] = [&pause.before, &pause.after].map(|pools| total_mib(pools, |usage| usage.used));
         let committed = total_mib(&pause.after, |usage| usage.committed);
-        self.write(Info, GC, end, format_args!("{heading} {before}M->{after}M({committed}M) {}", millis(pause.duration)));
+        self.write(
+            Info,
+            GC,
+            end,
+            format_args!("{heading} {before}M->{after}M({committed}M) {}", millis(pause.duration)),
+        );
     }
 
     fn log_ages(&self, id: u64, moment: Instant, tenuring: &Tenuring) {
         let Tenuring { bytes_by_age, desired_bytes, threshold, max_threshold } = tenuring;
         let thresholds = format!("threshold {threshold} (max threshold {max_threshold})");
-        self.write(Debug, GC_AGE, moment, format_args!("GC({id}) Desired survivor size {desired_bytes} bytes, new {thresholds}"));
+        self.write(
+            Debug,
+            GC_AGE,
+            moment,
+            format_args!("GC({id}) Desired survivor size {desired_bytes} bytes, new {thresholds}"),
+        );
         self.write(Trace, GC_AGE, moment, format_args!("GC({id}) Age table with {thresholds}"));
         let mut total = 0;
         for (age, bytes) in bytes_by_age.iter().enumerate().filter(|&(_, &bytes)| bytes > 0) {
             total += bytes;
-            self.write(Trace, GC_AGE, moment, format_args!("GC({id}) - age {age:3}: {bytes:10} bytes, {total:10} total"));
+            self.write(
+                Trace,
+                GC_AGE,
+                moment,
+                format_args!("GC({id}) - age {age:3}: {bytes:10} bytes, {total:10} total"),
+            );
         }
     }
 }
@@ -68,7 +84,9 @@ impl Listener for Log {
         match event {
             Event::Collection(pause) => self.log_pause(pause),
             Event::PhaseStart { id, name } => self.write(Info, tags_of(name), now, format_args!("GC({id}) {name}")),
-            Event::PhaseEnd { id, name, duration } => self.write(Info, tags_of(name), now, format_args!("GC({id}) {name} {}", millis(duration))),
+            Event::PhaseEnd { id, name, duration } => {
+                self.write(Info, tags_of(name), now, format_args!("GC({id}) {name} {}", millis(duration)))
+            }
             Event::Rare(id, path) => {
                 let message = match path {
                     RarePath::PromotionFailure => "Promotion failed",

@@ -28,8 +28,12 @@ impl RotatingFile {
 
     /// Creates the file. With rotation on, an earlier run's takes the place of a missing archive, or of the oldest.
     fn create(pattern: &str, count: usize) -> io::Result<Self> {
-        let path = pattern.replace("%p", &std::process::id().to_string()).replace("%t", &Calendar::at(since_epoch(), false).for_file_name());
-        let age = |&number: &usize| fs::metadata(Self::archive_path(&path, number, count)).and_then(|file| file.modified()).ok();
+        let path = pattern
+            .replace("%p", &std::process::id().to_string())
+            .replace("%t", &Calendar::at(since_epoch(), false).for_file_name());
+        let age = |&number: &usize| {
+            fs::metadata(Self::archive_path(&path, number, count)).and_then(|file| file.modified()).ok()
+        };
         let mut next_archive = (0..count).min_by_key(age).unwrap_or(0);
         if count > 0 && fs::symlink_metadata(&path).is_ok_and(|file| file.is_file()) {
             fs::rename(&path, Self::archive_path(&path, next_archive, count))?;
@@ -44,7 +48,8 @@ impl RotatingFile {
         let is_full = config.file_count > 0 && config.file_bytes > 0 && self.written >= config.file_bytes;
         if is_full && fs::symlink_metadata(&self.path)?.is_file() {
             fs::rename(&self.path, Self::archive_path(&self.path, self.next_archive, config.file_count))?;
-            (self.file, self.written, self.next_archive) = (File::create(&self.path)?, 0, (self.next_archive + 1) % config.file_count);
+            (self.file, self.written, self.next_archive) =
+                (File::create(&self.path)?, 0, (self.next_archive + 1) % config.file_count);
         }
         Ok(())
     }
@@ -62,7 +67,8 @@ impl Output {
     pub(super) fn open(config: &OutputConfig) -> Result<Self, String> {
         let file = match &config.target {
             Target::File(pattern) => Some(
-                RotatingFile::create(pattern, config.file_count).map_err(|error| format!("Cannot open the log file {pattern}: {error}"))?,
+                RotatingFile::create(pattern, config.file_count)
+                    .map_err(|error| format!("Cannot open the log file {pattern}: {error}"))?,
             ),
             _ => None,
         };
