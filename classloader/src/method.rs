@@ -113,7 +113,9 @@ impl Method {
         linker: Option<Linker>,
         entries: EntryPoints,
     ) -> Method {
-        let flags = if member.name == b"<clinit>" { access::STATIC } else { member.flags & access::OF_METHOD };
+        // The VM must know the arguments of each privileged call on the stack, so it makes that call itself.
+        let is_replaced = member.name == b"executePrivileged" && pool.class.name == b"java/security/AccessController";
+        let flags = member.method_flags() | if is_replaced { access::NATIVE } else { 0 };
         let descriptor = MethodDescriptor(member.descriptor);
         let argument_slots = descriptor.parameter_slots() as u16 + u16::from(flags & access::STATIC == 0);
         Method {

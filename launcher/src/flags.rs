@@ -1,10 +1,12 @@
 //! The `-XX` flags. Each is declared once, with its type, default, range and help, in a `flag_group!`.
 
+mod compiler;
 mod heap;
 mod hints;
 mod runtime;
 mod value;
 
+pub use compiler::CompilerFlags;
 pub use heap::HeapFlags;
 pub use runtime::RuntimeFlags;
 pub use value::{FlagValue, Setting, Size};
@@ -114,8 +116,10 @@ macro_rules! all_flags {
 all_flags! {
     /// Threads, classes and the process.
     runtime: RuntimeFlags,
-    /// The heap and its collectors.
+    /// The heap and its collector.
     heap: HeapFlags,
+    /// The compiler.
+    compiler: CompilerFlags,
 }
 
 impl Flags {

@@ -1,5 +1,6 @@
-//! The `merapi` command, its flags and `VmBuilder`: the only place that names concrete parts.
+//! The `merapi` command, its flags and [`VmBuilder`]: the only place that names concrete parts.
 
+mod builder;
 mod collectors;
 pub mod command;
 mod error;
@@ -7,7 +8,11 @@ pub mod flags;
 mod jdk;
 mod logging;
 mod options;
+mod properties;
+mod run;
 
+pub use builder::VmBuilder;
 pub use error::{LaunchError, Result};
 pub use jdk::Jdk;
-pub use options::{Agent, Verification, VmOptions};
+pub use options::{Agent, VmOptions};
+pub use run::run;

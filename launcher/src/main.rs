@@ -1,3 +1,5 @@
 //! The `merapi` command.
 
-fn main() {}
+fn main() -> ! {
+    merapi_launcher::run(|builder| builder)
+}

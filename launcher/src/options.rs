@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use merapi_natives::Assertions;
+use merapi_runtime::Verification;
 use merapi_services::log::LogConfig;
 
 use crate::Result;
@@ -34,22 +36,15 @@ const SIZE_ALIASES: &[(&str, &str)] =
     &[("-Xmx", "MaxHeapSize"), ("-Xms", "InitialHeapSize"), ("-Xmn", "NewSize"), ("-Xmn", "MaxNewSize")];
 
 /// Switches and the flags that they stand for.
-const SWITCH_ALIASES: &[(&str, &str)] = &[("-Xrs", "+ReduceSignalUsage"), ("-verbose:gc", "+PrintGC")];
+const SWITCH_ALIASES: &[(&str, &str)] = &[
+    ("-Xrs", "+ReduceSignalUsage"),
+    ("-Xint", "-UseCompiler"),
+    ("-Xmixed", "+UseCompiler"),
+    ("-verbose:gc", "+PrintGC"),
+];
 
 /// Options that choose among, or tune, parts that only HotSpot has.
 const WITHOUT_EFFECT: &[&str] = &["-server", "-client", "-Xshare:auto", "-Xshare:off", "-Xdiag", "-Xdebug"];
-
-/// Which classes are verified.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Verification {
-    /// None.
-    None,
-    /// All but the boot loader's.
-    #[default]
-    Remote,
-    /// All.
-    All,
-}
 
 /// A `-javaagent` option.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,10 +62,8 @@ pub struct VmOptions {
     pub flags: Flags,
     /// System properties, in order; a later one wins.
     pub properties: Vec<(String, String)>,
-    /// `-ea` and `-da` in order: a class, a package followed by `...`, or nothing for the default.
-    pub assertions: Vec<(String, bool)>,
-    /// `-esa`.
-    pub system_assertions: bool,
+    /// `-ea`, `-da`, `-esa` and `-dsa`.
+    pub assertions: Assertions,
     /// `-Xbootclasspath/a`.
     pub boot_class_path: Vec<PathBuf>,
     /// `--patch-module`: a module and its paths.
@@ -192,10 +185,10 @@ impl VmOptions {
 
     fn apply_short(&mut self, option: &str) -> Result<bool> {
         match option.split_once(':').unwrap_or((option, "")) {
-            ("-ea" | "-enableassertions", scope) => self.assertions.push((scope.to_owned(), true)),
-            ("-da" | "-disableassertions", scope) => self.assertions.push((scope.to_owned(), false)),
-            ("-esa" | "-enablesystemassertions", "") => self.system_assertions = true,
-            ("-dsa" | "-disablesystemassertions", "") => self.system_assertions = false,
+            ("-ea" | "-enableassertions", scope) => self.assertions.add(scope, true),
+            ("-da" | "-disableassertions", scope) => self.assertions.add(scope, false),
+            ("-esa" | "-enablesystemassertions", "") => self.assertions.system_default = true,
+            ("-dsa" | "-disablesystemassertions", "") => self.assertions.system_default = false,
             ("-Xbootclasspath/a", paths) => self.boot_class_path.extend(std::env::split_paths(paths)),
             ("-Xverify", "none") | ("-noverify", "") => self.verification = Verification::None,
             ("-Xverify", "remote") => self.verification = Verification::Remote,

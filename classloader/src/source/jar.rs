@@ -17,11 +17,20 @@ pub struct JarLoader {
     path: Arc<Path>,
 }
 
+fn open_archive(path: &Path) -> io::Result<ZipSliceArchive<Mapping>> {
+    ZipArchive::from_slice(Mapping::open(path)?).map_err(|error| corrupt(path, error))
+}
+
 impl JarLoader {
+    /// Checks that a file is a jar, without reading its directory.
+    pub fn check(path: impl AsRef<Path>) -> io::Result<()> {
+        open_archive(path.as_ref()).map(drop)
+    }
+
     /// Reads the jar's directory.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
-        let archive = ZipArchive::from_slice(Mapping::open(path)?).map_err(|error| corrupt(path, error))?;
+        let archive = open_archive(path)?;
         let entries = archive
             .entries()
             .map(|entry| {

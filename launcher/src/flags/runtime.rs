@@ -9,12 +9,16 @@ flag_group! {
         active_processor_count "ActiveProcessorCount": Option<usize> = None; 1..=1 << 16,
         /// The memory from which default heap sizes are worked out.
         max_ram "MaxRAM": Option<Size> = None; 1 << 20..=u64::MAX,
-        /// Take CPUs and memory from the container's limits.
+        /// Report the container's limits in the operating-system bean.
         use_container_support "UseContainerSupport": bool = true,
         /// A thread's default stack size in KiB, as -Xss; 0 is the default.
         thread_stack_size "ThreadStackSize": usize = 1024; 0..=1 << 20,
         /// The limit on direct byte buffers; by default the maximum heap size.
         max_direct_memory_size "MaxDirectMemorySize": Option<Size> = None,
+        /// The limit on the metadata of classes; by default none.
+        max_metaspace_size "MaxMetaspaceSize": Option<Size> = None,
+        /// The most frames that an exception records; 0 for all.
+        max_trace_depth "MaxJavaStackTraceDepth": usize = 1024,
         /// Say in a NullPointerException's message what was null.
         show_code_details "ShowCodeDetailsInExceptionMessages": bool = true,
         /// Leave SIGHUP, SIGINT, SIGQUIT and SIGTERM to the process, as -Xrs.

@@ -19,8 +19,13 @@ impl Thread {
     /// The method that a resolved `MemberName` names.
     #[inline]
     pub fn member_target(&self, member: Obj<'_>) -> Option<MethodRef> {
-        let fields = self.vm().loaded_invoke_fields()?;
-        let address: i64 = member.get_ref(fields.member_method)?.get(fields.resolved_target);
+        self.resolved_target(member.get_ref(self.vm().loaded_invoke_fields()?.member_method)?)
+    }
+
+    /// The method that a `ResolvedMethodName` names.
+    #[inline]
+    pub fn resolved_target(&self, name: Obj<'_>) -> Option<MethodRef> {
+        let address: i64 = name.get(self.vm().loaded_invoke_fields()?.resolved_target);
         // SAFETY: `new_resolved_name` wrote the field, and the holder beside it keeps the method's class loaded.
         unsafe { (address as *const merapi_classloader::Method).as_ref() }
     }

@@ -1,0 +1,189 @@
+//! Carries out a command line, with the help of the class library's `LauncherHelper`.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::process::exit;
+
+use merapi_classloader::source::JarLoader;
+use merapi_classloader::{ClassRef, LinkError};
+use merapi_runtime::{Arg, Handle, Thread, args};
+
+use crate::command::{Action, Command, Program, Stream, USAGE};
+use crate::error::refuse;
+use crate::{Jdk, Result, VmBuilder};
+
+const HELPER: &str = "sun/launcher/LauncherHelper";
+
+/// The main classes of the source launcher, newest first.
+const SOURCE_LAUNCHERS: [&str; 2] =
+    ["com.sun.tools.javac.launcher.SourceLauncher", "com.sun.tools.javac.launcher.Main"];
+
+/// The `merapi` command's `main`. A custom build adds its own parts in `customize`.
+pub fn run(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> ! {
+    if let Err(error) = start(customize) {
+        eprintln!("Error: {error}");
+        exit(1);
+    }
+    // The main Java thread has a stack of its own, and ends the process.
+    loop {
+        std::thread::park();
+    }
+}
+
+fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
+    let mut command = Command::parse(std::env::args_os().skip(1), &|name| std::env::var(name).ok())?;
+    if command.options.flags.runtime.print_flags_final {
+        print(Stream::Out, &command.options.flags.table());
+    }
+    match command.action {
+        Action::Help(stream) => print_usage(stream, 0),
+        Action::Nothing if command.show_settings.is_none() => print_usage(Stream::Error, 1),
+        _ => {}
+    }
+    let jdk = Jdk::find()?;
+    let main = match &command.action {
+        Action::Run(program) | Action::Load(program) => Some(Main::of(program, &jdk)?),
+        _ => None,
+    };
+    if let Some(main) = &main {
+        let words = [OsStr::new(&main.name)].into_iter().chain(command.arguments.iter().map(|argument| &**argument));
+        command
+            .options
+            .set_property("sun.java.command", words.collect::<Vec<_>>().join(OsStr::new(" ")).to_string_lossy());
+    }
+    let vm = customize(VmBuilder::new(jdk, std::mem::take(&mut command.options))).build()?;
+    merapi_runtime::install_crash_report(vm);
+    Ok(vm.spawn(0, move |thread| {
+        if let Err(cause) = thread.boot() {
+            if !cause.is_empty() {
+                eprintln!("Error occurred during initialization of VM\n{cause}");
+            }
+            exit(1);
+        }
+        let succeeded = perform(thread, &command, main.as_ref()).is_ok();
+        thread.shut_down();
+        exit(i32::from(!succeeded));
+    })?)
+}
+
+/// A closed pipe is no error here.
+fn print(stream: Stream, text: &str) {
+    let _ = match stream {
+        Stream::Out => std::io::stdout().write_all(text.as_bytes()),
+        Stream::Error => std::io::stderr().write_all(text.as_bytes()),
+    };
+}
+
+fn print_usage(stream: Stream, status: i32) -> ! {
+    print(stream, USAGE);
+    exit(status)
+}
+
+/// What `LauncherHelper.checkAndLoadMain` takes.
+struct Main {
+    mode: i32,
+    name: String,
+}
+
+impl Main {
+    fn of(program: &Program, jdk: &Jdk) -> Result<Self> {
+        let (mode, name) = match program {
+            Program::Class(name) => (1, name.clone()),
+            Program::Jar(jar) => match JarLoader::check(jar) {
+                Ok(()) => (2, jar.clone()),
+                Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+                    refuse!("Invalid or corrupt jarfile {jar}")
+                }
+                Err(_) => refuse!("Unable to access jarfile {jar}"),
+            },
+            Program::Module(name) => (3, name.clone()),
+            Program::Source => {
+                let exists = |name: &&str| {
+                    matches!(jdk.image.find_class_in("jdk.compiler", name.replace('.', "/").as_bytes()), Ok(Some(_)))
+                };
+                let Some(launcher) = SOURCE_LAUNCHERS.into_iter().find(exists) else {
+                    refuse!("running a source file needs the jdk.compiler module, which {} lacks", jdk.home.display())
+                };
+                (4, format!("jdk.compiler/{launcher}"))
+            }
+        };
+        Ok(Self { mode, name })
+    }
+}
+
+fn perform(thread: &mut Thread, command: &Command, main: Option<&Main>) -> merapi_runtime::Result<()> {
+    if let Some(option) = &command.show_settings {
+        let (option, usage, stack) =
+            (thread.new_string(option)?, thread.vm().heap().usage(), thread.vm().options.stack_bytes);
+        let sizes = args![true, &option, usage.initial as i64, usage.max.unwrap_or(0) as i64, stack as i64];
+        thread.call_static(HELPER, "showSettings", "(ZLjava/lang/String;JJJ)V", sizes)?;
+    }
+    if let Some(stream) = command.show_version {
+        let class = thread.boot_class("java/lang/VersionProps")?;
+        let name = if class.method(b"println", b"(Z)V").is_some() { "println" } else { "print" };
+        thread.call_static("java/lang/VersionProps", name, "(Z)V", args![stream == Stream::Error])?;
+    }
+    match (&command.action, main) {
+        (Action::ListModules, _) => thread.call_static(HELPER, "listModules", "()V", args![]).map(drop),
+        (Action::DescribeModule(name), _) => {
+            let name = thread.new_string(name)?;
+            thread.call_static(HELPER, "describeModule", "(Ljava/lang/String;)V", args![&name]).map(drop)
+        }
+        (Action::Load(_), Some(main)) => load_main(thread, main).map(drop),
+        (_, Some(main)) => {
+            let class = load_main(thread, main)?;
+            let strings = thread.known().string;
+            let arguments = thread
+                .new_array_with(strings, &command.arguments, |thread, argument| decode(thread, argument).map(Some))?;
+            call_main(thread, class, &arguments)
+        }
+        (_, None) => Ok(()),
+    }
+}
+
+/// Decodes an argument in the locale's encoding.
+fn decode(thread: &mut Thread, argument: &OsStr) -> merapi_runtime::Result<Handle> {
+    if argument.is_ascii() {
+        return thread.new_string_latin1(argument.as_bytes());
+    }
+    let bytes = thread.new_array_from(argument.as_bytes())?;
+    let string = thread.call_static(HELPER, "makePlatformString", "(Z[B)Ljava/lang/String;", args![true, &bytes])?;
+    string.object().ok_or_else(|| thread.throw_null_pointer())
+}
+
+/// The helper itself reports a missing class or method, and exits.
+fn load_main(thread: &mut Thread, main: &Main) -> merapi_runtime::Result<ClassRef> {
+    let name = decode(thread, OsStr::new(&main.name))?;
+    let mirror = thread.call_static(
+        HELPER,
+        "checkAndLoadMain",
+        "(ZILjava/lang/String;)Ljava/lang/Class;",
+        args![true, main.mode, &name],
+    )?;
+    mirror.object().and_then(|mirror| thread.get(&mirror).as_class()).ok_or_else(|| thread.throw_null_pointer())
+}
+
+/// Whether the `main` that the helper chose takes no arguments, in a JDK that allows that.
+fn main_takes_nothing(thread: &mut Thread) -> merapi_runtime::Result<bool> {
+    const WITHOUT_ARGUMENTS: i32 = 1;
+    let helper = thread.boot_class(HELPER)?;
+    match (helper.field("noArgMain"), helper.method(b"getMainType", b"()I")) {
+        (Some(field), _) => Ok(thread.mirror(helper).get(field)),
+        (_, Some(method)) => Ok(thread.call(method, args![])?.int() & WITHOUT_ARGUMENTS != 0),
+        _ => Ok(false),
+    }
+}
+
+fn call_main(thread: &mut Thread, class: ClassRef, arguments: &Handle) -> merapi_runtime::Result<()> {
+    let (descriptor, arguments): (&[u8], &[Arg<'_>]) =
+        if main_takes_nothing(thread)? { (b"()V", args![]) } else { (b"([Ljava/lang/String;)V", args![arguments]) };
+    thread.initialize(class)?;
+    let main =
+        class.lookup_method(b"main", descriptor).ok_or_else(|| thread.raise(LinkError::no_such_method("main")))?;
+    if main.is_static() {
+        return thread.call(main, arguments).map(drop);
+    }
+    let instance = thread.construct(class, "()V", args![])?;
+    thread.call_virtual(main, &instance, arguments).map(drop)
+}

@@ -1,0 +1,21 @@
+//! The natives of the `jdk.internal` packages.
+
+mod buffers;
+mod scoped_memory;
+mod signal;
+pub(crate) mod unsafe_classes;
+pub(crate) mod unsafe_memory;
+mod vm;
+
+pub(crate) use buffers::{direct_buffer_range, new_direct_buffer};
+
+use crate::binding::NativeClass;
+
+pub(crate) const NATIVES: &[&[NativeClass]] = &[
+    unsafe_memory::NATIVES,
+    unsafe_classes::NATIVES,
+    vm::NATIVES,
+    signal::NATIVES,
+    buffers::NATIVES,
+    scoped_memory::NATIVES,
+];

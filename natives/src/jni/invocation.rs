@@ -1,0 +1,137 @@
+//! `JavaVM`: versions, and threads that native code brings to the VM.
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::sync::LazyLock;
+
+use merapi_classfile::mutf8;
+use merapi_runtime::{AttachedThread, Obj};
+
+use super::pointers::Buffer;
+use super::references::JObject;
+use super::{CText, Env, Status, address};
+use crate::process::process;
+
+pub(crate) const VERSION_1_8: i32 = 0x1_0008;
+
+/// Each JNI version, and the Java release that brought it.
+const VERSIONS: [(i32, u16); 11] = [
+    (0x1_0001, 1),
+    (0x1_0002, 1),
+    (0x1_0004, 4),
+    (0x1_0006, 6),
+    (VERSION_1_8, 8),
+    (9 << 16, 9),
+    (10 << 16, 10),
+    (19 << 16, 19),
+    (20 << 16, 20),
+    (21 << 16, 21),
+    (24 << 16, 24),
+];
+
+thread_local! {
+    /// Set on a thread that native code attached. A thread that ends without detaching stays listed, as in HotSpot.
+    static ATTACHED: Cell<Option<ManuallyDrop<AttachedThread>>> = const { Cell::new(None) };
+}
+
+fn versions() -> impl Iterator<Item = i32> {
+    let release = merapi_classfile::Version { major: process().vm.known().class_version(), minor: 0 }.feature_release();
+    VERSIONS.into_iter().filter(move |version| version.1 <= release).map(|version| version.0)
+}
+
+pub(super) extern "C" fn version() -> i32 {
+    versions().max().unwrap_or(VERSION_1_8)
+}
+
+pub(crate) extern "C" fn is_supported_version(version: i32) -> bool {
+    versions().any(|known| known == version)
+}
+
+/// The one `JavaVM*`.
+fn java_vm() -> usize {
+    static FUNCTIONS: LazyLock<[usize; 8]> = LazyLock::new(|| {
+        [
+            0,
+            0,
+            0,
+            address!(destroy),
+            address!(attach::<false>),
+            address!(detach),
+            address!(get_env),
+            address!(attach::<true>),
+        ]
+    });
+    static JAVA_VM: LazyLock<&[usize; 8]> = LazyLock::new(|| &FUNCTIONS);
+    std::ptr::from_ref::<&_>(&JAVA_VM).expose_provenance()
+}
+
+pub(super) extern "C" fn get_java_vm(_: Env, result: Buffer<usize>) -> Status {
+    result.write([java_vm()]);
+    Status::OK
+}
+
+pub(crate) extern "C" fn created_vms(vms: Buffer<usize>, capacity: i32, count: Buffer<i32>) -> Status {
+    vms.write((capacity > 0).then(java_vm));
+    count.write([1]);
+    Status::OK
+}
+
+/// The launcher made the VM, and ends it.
+extern "C" fn destroy() -> Status {
+    Status::default()
+}
+
+extern "C" fn get_env(_vm: usize, result: Buffer<Option<Env>>, version: i32) -> Status {
+    let env = Env::current();
+    result.write([env.filter(|_| is_supported_version(version))]);
+    match env {
+        _ if !is_supported_version(version) => Status::BAD_VERSION,
+        Some(_) => Status::OK,
+        None => Status::DETACHED,
+    }
+}
+
+/// `JavaVMAttachArgs`.
+#[repr(C)]
+struct AttachOptions {
+    version: i32,
+    name: CText,
+    group: JObject,
+}
+
+extern "C" fn attach<const DAEMON: bool>(
+    _vm: usize,
+    result: Buffer<Option<Env>>,
+    options: Option<&AttachOptions>,
+) -> Status {
+    let options = options.filter(|options| is_supported_version(options.version));
+    let name = options.and_then(|options| options.name.bytes()).map(mutf8::to_string);
+    let env = Env::current()
+        .or_else(|| attach_thread(name.as_deref(), options.map(|options| options.group).unwrap_or_default(), DAEMON));
+    result.write([env]);
+    if env.is_some() { Status::OK } else { Status::default() }
+}
+
+pub(crate) fn attach_thread(name: Option<&str>, group: JObject, is_daemon: bool) -> Option<Env> {
+    let mut attached = process().vm.attach().ok()?;
+    attached.run(|thread| {
+        let group = group.get(thread).map(Obj::handle);
+        let made = thread.become_java_thread(name, group.as_deref().unwrap_or(thread.thread_groups()[1]), is_daemon);
+        made.map(|_| Env::address_for(thread)).map_err(|_| thread.take_exception()).ok()
+    })?;
+    ATTACHED.set(Some(ManuallyDrop::new(attached)));
+    Env::current()
+}
+
+extern "C" fn detach() -> Status {
+    let Some(env) = Env::current() else { return Status::OK };
+    if env.enter(|thread| Ok(thread.find_frame(Some).is_some())) {
+        return Status::default();
+    }
+    let Some(attached) = ATTACHED.take() else { return Status::default() };
+    ManuallyDrop::into_inner(attached).run(|thread| {
+        // An exception that native code left pending goes to the thread's handler.
+        let _ = env.attachment().pending.take().map(|exception| thread.throw_object(thread.get(&exception)));
+    });
+    Status::OK
+}

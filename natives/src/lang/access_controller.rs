@@ -1,0 +1,102 @@
+//! `AccessController` and `SecurityManager`, in the JDKs that have them.
+//!
+//! The context on the stack includes the arguments of each privileged call. Compiled frames do not keep arguments, so
+//! `executePrivileged` is one of the methods that the VM replaces, and records them here.
+
+use std::cell::RefCell;
+
+use merapi_classloader::ClassRef;
+use merapi_runtime::{Handle, Obj, Result, Root, Thread, args};
+
+use super::class::protection_domain;
+use super::class_array;
+use crate::binding::{Binding, NativeClass, class, full, ignored, leaf};
+use crate::jni::attachment;
+
+const CONTROLLER: &str = "java/security/AccessController";
+
+pub(super) const NATIVES: &[NativeClass] = &[
+    class(CONTROLLER, ACCESS_CONTROLLER),
+    class("java/lang/SecurityManager", &[full("getClassContext", class_context)]),
+];
+
+const ACCESS_CONTROLLER: &[Binding] = &[
+    full("executePrivileged", execute_privileged),
+    full("getStackAccessControlContext", stack_context),
+    leaf("getInheritedAccessControlContext", inherited_context),
+    leaf("getProtectionDomain", protection_domain),
+    ignored("ensureMaterializedForStackWalk"),
+];
+
+/// The context and the caller of each privileged call that a thread is in.
+#[derive(Default)]
+pub(crate) struct PrivilegedCalls(RefCell<Vec<(Option<Handle>, Option<ClassRef>)>>);
+
+fn execute_privileged(
+    thread: &mut Thread,
+    action: &Root,
+    context: Option<&Root>,
+    caller: Option<ClassRef>,
+) -> Result<Option<Handle>> {
+    let context = match context {
+        Some(context) => {
+            let descriptor =
+                "(Ljava/security/AccessControlContext;Ljava/lang/Class;)Ljava/security/AccessControlContext;";
+            let caller = caller.map(|caller| thread.mirror(caller).handle());
+            thread.call_static(CONTROLLER, "checkContext", descriptor, args![context, caller.as_deref()])?.object()
+        }
+        None => None,
+    };
+    // Both overloads come here: the frame tells which interface the action has.
+    let interface = thread.find_frame(|frame| frame.method.descriptor().parameters().next()?.class_name());
+    let interface = thread.load_class(thread.vm().registry.boot, interface.unwrap_or_default())?;
+    attachment(thread).privileged.0.borrow_mut().push((context, caller));
+    let result = thread.call_library(action, interface, "run", "()Ljava/lang/Object;", args![]);
+    attachment(thread).privileged.0.borrow_mut().pop();
+    Ok(result?.object())
+}
+
+fn inherited_context(thread: &Thread) -> Option<Obj<'_>> {
+    thread.current_thread()?.get_ref(thread.known().thread.field("inheritedAccessControlContext")?)
+}
+
+fn stack_context(thread: &mut Thread) -> Result<Option<Handle>> {
+    let mut domains: Vec<Handle> = Vec::new();
+    let mut add_domain = |class: ClassRef| {
+        let is_new = |domain: &Obj<'_>| domains.iter().all(|known| thread.get(known) != *domain);
+        let domain = protection_domain(thread, class).filter(is_new);
+        domains.extend(domain.map(Obj::handle));
+    };
+    let privileged = thread.find_frame(|frame| {
+        add_domain(frame.method.class);
+        (frame.method.name() == b"executePrivileged" && frame.method.class.name == CONTROLLER.as_bytes()).then_some(())
+    });
+    let call = privileged.and_then(|()| {
+        let calls = attachment(thread).privileged.0.borrow();
+        calls.last().map(|(context, caller)| (context.as_deref().map(|context| thread.get(context).handle()), *caller))
+    });
+    let (outer, caller) = call.unwrap_or_default();
+    caller.into_iter().for_each(add_domain);
+    if domains.is_empty() && privileged.is_some() && outer.is_none() {
+        return Ok(None);
+    }
+    let (domain_class, class) = (
+        thread.boot_class("java/security/ProtectionDomain")?,
+        thread.boot_class("java/security/AccessControlContext")?,
+    );
+    let domains = (!domains.is_empty())
+        .then(|| thread.new_array_with(domain_class, domains, |_, domain| Ok(Some(domain))))
+        .transpose()?;
+    let made = thread.instantiate(class)?;
+    let context = thread.get(&made);
+    context.set_ref("context", domains.map(|domains| thread.get(&domains)));
+    context.set_ref("privilegedContext", outer.map(|outer| thread.get(&outer)));
+    context.set("isPrivileged", privileged.is_some());
+    context.set("isAuthorized", true);
+    Ok(Some(made))
+}
+
+fn class_context(thread: &mut Thread, _: &Root) -> Result<Handle> {
+    let frames = thread.frames(usize::MAX, |frame| !frame.is_plumbing() && !frame.method.is_native());
+    class_array(thread, &frames.iter().map(|frame| frame.method.class).collect::<Vec<_>>())
+}

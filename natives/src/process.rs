@@ -1,0 +1,89 @@
+//! What the natives know of the process. The JDK's libraries keep C statics, so a process has one VM that uses them.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use merapi_classloader::MethodRef;
+use merapi_classloader::source::ImageLoader;
+use merapi_runtime::parts::{Native, Natives};
+use merapi_runtime::{Result, Thread, Vm};
+
+use crate::binding::{self, NativeClass};
+use crate::linux::Library;
+use crate::{Assertions, internal, jni, jvm, lang, linux, reflect};
+
+/// What natives tell the class library about the options and the machine.
+#[derive(Clone)]
+pub struct Settings {
+    /// The folder of the JDK's native libraries.
+    pub library_folder: PathBuf,
+    /// The JDK's runtime image.
+    pub image: ImageLoader,
+    /// The VM's options, as they were given.
+    pub arguments: Vec<String>,
+    /// Which classes run their assertions.
+    pub assertions: Assertions,
+    /// The number of CPUs.
+    pub processors: usize,
+    /// Whether the library should heed a container's limits.
+    pub container_support: bool,
+    /// Whether finalizers run.
+    pub finalization: bool,
+    /// Whether a `NullPointerException` says what was null.
+    pub null_messages: bool,
+    /// Whether the termination signals are left to the process.
+    pub reduced_signals: bool,
+}
+
+pub(crate) struct Process {
+    pub(crate) vm: &'static Vm,
+    pub(crate) libjava: Library,
+    settings: Settings,
+}
+
+static PROCESS: OnceLock<Process> = OnceLock::new();
+
+pub(crate) fn process() -> &'static Process {
+    PROCESS.get().expect("the natives start before any runs")
+}
+
+/// The settings of the running VM's natives.
+pub fn settings() -> &'static Settings {
+    &process().settings
+}
+
+/// The native methods of a JDK, and of the libraries that a program loads.
+pub struct JdkNatives {
+    settings: Settings,
+    tables: Vec<&'static [NativeClass]>,
+}
+
+impl JdkNatives {
+    /// The natives of this crate, and those in `more`.
+    pub fn new(settings: Settings, more: &[&'static [NativeClass]]) -> Self {
+        Self { settings, tables: [lang::NATIVES, internal::NATIVES, reflect::NATIVES, more].concat() }
+    }
+
+    fn open_libraries(&self, vm: &'static Vm) -> std::result::Result<(), String> {
+        if PROCESS.get().is_some() {
+            return Err("this process already has a VM".to_owned());
+        }
+        let libjava = self.settings.library_folder.join("libjava.so");
+        jvm::stand_in_for_libjvm(&libjava)?;
+        let libjava = Library::open(&libjava)?;
+        PROCESS.get_or_init(|| Process { vm, libjava, settings: self.settings.clone() });
+        Ok(())
+    }
+}
+
+impl Natives for JdkNatives {
+    fn start(&self, thread: &mut Thread) -> Result<()> {
+        linux::signals::survive_failed_writes();
+        self.open_libraries(thread.vm()).map_err(|problem| thread.throw("java/lang/UnsatisfiedLinkError", problem))
+    }
+
+    fn link(&self, thread: &mut Thread, method: MethodRef) -> Result<&'static Native> {
+        let own = method.class.loader.is_boot().then(|| binding::find(&self.tables, method)).flatten();
+        own.map_or_else(|| jni::link(thread, method), Ok)
+    }
+}
