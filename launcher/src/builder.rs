@@ -44,7 +44,7 @@ impl VmBuilder {
             cpus: flags.runtime.active_processor_count.unwrap_or(detected.cpus),
             memory_bytes: flags.runtime.max_ram.map_or(detected.memory_bytes, |size| size.0),
         };
-        let (config, chosen) = flags.heap.settle(machine)?;
+        let (config, chosen) = flags.heap.clone().settle(machine)?;
         let parts = Parts {
             heap: Heap::new(config, self.collector.unwrap_or(chosen)).map_err(LaunchError::new)?,
             engine: Box::new(Interpreter::default()),
