@@ -114,6 +114,9 @@ impl Class {
     /// The offset of the byte that holds the class's [`ClassState`].
     pub const STATE_OFFSET: usize = std::mem::offset_of!(Class, state);
 
+    /// The offset of the byte behind [`Class::has_finalizer`].
+    pub const HAS_FINALIZER_OFFSET: usize = std::mem::offset_of!(Class, instances.has_finalizer);
+
     /// How far the class has come.
     #[inline]
     pub fn state(&self) -> ClassState {

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 use merapi_bytecode::Index;
 use merapi_classloader::{Arena, MethodRef};
-use merapi_memory::RootVisitor;
+use merapi_memory::{RootVisitor, ShapeId};
 
 use crate::{Activation, CodeId, Frame, Result, Stopped, Thread, Vm};
 
@@ -33,6 +33,17 @@ pub enum Resumption {
     Threw,
 }
 
+/// What the interpreter has seen at one instruction. It is only a hint: compiled code checks whatever it relies on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SiteProfile {
+    /// Nothing useful, or more than two classes of receiver.
+    Unknown,
+    /// The instruction has never run.
+    Unreached,
+    /// A virtual or interface call has had receivers of only these classes.
+    Receivers(ShapeId, Option<ShapeId>),
+}
+
 /// The interpreter.
 ///
 /// # Safety
@@ -55,6 +66,11 @@ pub unsafe trait Engine: Send + Sync {
 
     /// Sends the interpreter's calls of a translated method to [`CodeCache::call`], or stops doing so.
     fn set_compiled(&self, method: MethodRef, compiled: bool);
+
+    /// What the interpreter has seen at instruction `at` of a translated method. Any thread may ask.
+    fn profile(&self, _method: MethodRef, _at: Index) -> SiteProfile {
+        SiteProfile::Unknown
+    }
 
     /// Which instruction the `ip` of an interpreted frame stands for.
     fn instruction_at(&self, method: MethodRef, ip: *const ()) -> Index;
