@@ -88,8 +88,18 @@ impl Class {
         declared.find(|method| method.is_virtual()).map_or_else(|| self.select_default(resolved), Ok)
     }
 
-    /// The method that `invokespecial` of `resolved` runs when the search starts at this class.
-    pub fn select_special(&'static self, resolved: MethodRef) -> Result<MethodRef, LinkError> {
+    /// The method that `invokespecial` in `user` runs, having resolved `resolved` in this class.
+    pub fn special_method(&'static self, user: Option<ClassRef>, resolved: MethodRef) -> Result<MethodRef, LinkError> {
+        let Some(user) = user.filter(|&user| user != self) else { return self.select_special(resolved) };
+        if self.is_interface() && !user.interfaces.contains(&self) && !user.skips_access_checks() {
+            let message = format!("Interface method reference: {resolved}, is in an indirect superinterface of {user}");
+            return Err(LinkError::incompatible(message));
+        }
+        let names_superclass = !self.is_interface() && user.is_subtype_of(self);
+        user.superclass.filter(|_| names_superclass).unwrap_or(self).select_special(resolved)
+    }
+
+    fn select_special(&'static self, resolved: MethodRef) -> Result<MethodRef, LinkError> {
         let (name, descriptor) = (resolved.name(), resolved.member.descriptor);
         let mut declared = self.superclasses().filter_map(|class| class.method(name, descriptor));
         let is_candidate = |method: &MethodRef| {

@@ -160,11 +160,6 @@ fn special_target(user: ClassRef, named: ClassRef, resolved: MethodRef) -> std::
     if resolved.is_constructor() {
         return Ok(CallTarget::Direct(resolved));
     }
-    if named.is_interface() && named != user && !user.interfaces.contains(&named) && !user.skips_access_checks() {
-        let message = format!("Interface method reference: {resolved}, is in an indirect superinterface of {user}");
-        return Err(LinkError::incompatible(message));
-    }
-    let names_superclass = !named.is_interface() && named != user && user.is_subtype_of(named);
-    let method = user.superclass.filter(|_| names_superclass).unwrap_or(named).select_special(resolved)?;
+    let method = named.special_method(Some(user), resolved)?;
     Ok(if user.is_interface() { CallTarget::Checked { method, required: user } } else { CallTarget::Direct(method) })
 }
