@@ -6,6 +6,7 @@
 //! `Option` throws `NullPointerException`.
 #![allow(unsafe_code)]
 
+mod shortcut;
 mod types;
 
 use merapi_classfile::BasicType;
@@ -13,6 +14,7 @@ use merapi_classloader::MethodRef;
 use merapi_runtime::parts::Native;
 use merapi_runtime::{Result, Thread};
 
+pub(crate) use shortcut::{Array, Shortcut, shortcut, span};
 pub use types::{Argument, Name, Outcome, Rooted};
 
 /// One native method's implementation.

@@ -5,6 +5,7 @@
 
 pub mod binding;
 mod internal;
+mod invoke;
 mod jni;
 mod jvm;
 mod lang;
@@ -12,6 +13,7 @@ mod linux;
 mod null_message;
 mod process;
 mod reflect;
+mod shortcuts;
 mod values;
 mod x86_64;
 

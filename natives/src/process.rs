@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 
 use merapi_classloader::MethodRef;
 use merapi_classloader::source::ImageLoader;
-use merapi_runtime::parts::{Native, Natives};
+use merapi_runtime::parts::{LeafFn, Native, Natives};
 use merapi_runtime::{Result, Thread, Vm};
 
 use crate::binding::{self, NativeClass};
 use crate::linux::Library;
-use crate::{Assertions, internal, jni, jvm, lang, linux, reflect};
+use crate::{Assertions, internal, invoke, jni, jvm, lang, linux, reflect, shortcuts};
 
 /// What natives tell the class library about the options and the machine.
 #[derive(Clone)]
@@ -61,7 +61,10 @@ pub struct JdkNatives {
 impl JdkNatives {
     /// The natives of this crate, and those in `more`.
     pub fn new(settings: Settings, more: &[&'static [NativeClass]]) -> Self {
-        Self { settings, tables: [lang::NATIVES, internal::NATIVES, reflect::NATIVES, more].concat() }
+        Self {
+            settings,
+            tables: [lang::NATIVES, internal::NATIVES, reflect::NATIVES, &[invoke::NATIVES], more].concat(),
+        }
     }
 
     fn open_libraries(&self, vm: &'static Vm) -> std::result::Result<(), String> {
@@ -85,5 +88,9 @@ impl Natives for JdkNatives {
     fn link(&self, thread: &mut Thread, method: MethodRef) -> Result<&'static Native> {
         let own = method.class.loader.is_boot().then(|| binding::find(&self.tables, method)).flatten();
         own.map_or_else(|| jni::link(thread, method), Ok)
+    }
+
+    fn shortcut(&self, thread: &Thread, method: MethodRef) -> Option<LeafFn> {
+        method.class.loader.is_boot().then(|| shortcuts::find(thread, method))?
     }
 }
