@@ -1,7 +1,7 @@
 //! `System`, `Runtime` and `Shutdown`.
 
 use merapi_memory::Cause;
-use merapi_runtime::{Handle, Obj, Result, Thread};
+use merapi_runtime::{Handle, Obj, Result, Root, Thread};
 
 use super::{array_copy, string_array};
 use crate::binding::{Binding, NativeClass, class, full, ignored, leaf};
@@ -24,19 +24,21 @@ const SYSTEM: &[Binding] = &[
 ];
 
 const RUNTIME: &[Binding] = &[
-    leaf("availableProcessors", |_: &Thread| settings().processors as i32),
+    leaf("availableProcessors", |_: &Thread, _: Obj<'_>| settings().processors as i32),
     full("freeMemory", free_memory),
-    full("totalMemory", |thread: &mut Thread| Ok(thread.vm().heap().usage().committed as i64)),
-    full("maxMemory", |thread: &mut Thread| Ok(thread.vm().heap().usage().max.map_or(i64::MAX, |max| max as i64))),
+    full("totalMemory", |thread: &mut Thread, _: &Root| Ok(thread.vm().heap().usage().committed as i64)),
+    full("maxMemory", |thread: &mut Thread, _: &Root| {
+        Ok(thread.vm().heap().usage().max.map_or(i64::MAX, |max| max as i64))
+    }),
     full("gc", collect),
 ];
 
-fn free_memory(thread: &mut Thread) -> Result<i64> {
+fn free_memory(thread: &mut Thread, _: &Root) -> Result<i64> {
     let usage = thread.vm().heap().usage();
     Ok(usage.committed.saturating_sub(usage.used) as i64)
 }
 
-fn collect(thread: &mut Thread) -> Result<()> {
+fn collect(thread: &mut Thread, _: &Root) -> Result<()> {
     thread.collect(Cause::Explicit);
     Ok(())
 }
