@@ -19,7 +19,7 @@ mod table;
 
 pub(crate) use env::{Env, attachment};
 pub(crate) use exceptions::abort;
-pub(crate) use invocation::{VERSION_1_8, created_vms, is_supported_version};
+pub(crate) use invocation::{VERSION_1_8, attach_daemon, created_vms, is_supported_version};
 pub(crate) use linking::link;
 pub(crate) use pointers::CText;
 

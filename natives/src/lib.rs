@@ -4,6 +4,7 @@
 //! the JDK's `libjava` implements by only calling a `JVM_*` function. Every other one is found and called through JNI.
 
 pub mod binding;
+mod foreign;
 mod internal;
 mod invoke;
 mod jni;

@@ -10,7 +10,7 @@ use merapi_runtime::{Result, Thread, Vm};
 
 use crate::binding::{self, NativeClass};
 use crate::linux::Library;
-use crate::{Assertions, internal, invoke, jni, jvm, lang, linux, reflect, shortcuts};
+use crate::{Assertions, foreign, internal, invoke, jni, jvm, lang, linux, reflect, shortcuts};
 
 /// What natives tell the class library about the options and the machine.
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl JdkNatives {
     pub fn new(settings: Settings, more: &[&'static [NativeClass]]) -> Self {
         Self {
             settings,
-            tables: [lang::NATIVES, internal::NATIVES, reflect::NATIVES, &[invoke::NATIVES], more].concat(),
+            tables: [lang::NATIVES, internal::NATIVES, reflect::NATIVES, &[invoke::NATIVES, foreign::NATIVES], more].concat(),
         }
     }
 
@@ -86,6 +86,9 @@ impl Natives for JdkNatives {
     }
 
     fn link(&self, thread: &mut Thread, method: MethodRef) -> Result<&'static Native> {
+        if method.linker.is_some() {
+            return Ok(&foreign::DOWNCALL);
+        }
         let own = method.class.loader.is_boot().then(|| binding::find(&self.tables, method)).flatten();
         own.map_or_else(|| jni::link(thread, method), Ok)
     }

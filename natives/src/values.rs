@@ -33,13 +33,23 @@ pub(crate) fn widen(from: BasicType, bits: u64, to: BasicType) -> Option<u64> {
     }
 }
 
-/// The arguments of a call, from a value for each of the method's parameters.
+/// Reads an argument from a frame's slots, and moves past it.
+///
+/// # Safety
+/// The slots hold a value of type `ty`.
+pub(crate) unsafe fn take_argument(slots: &mut *const u32, ty: BasicType) -> u64 {
+    let slot = std::mem::replace(slots, slots.wrapping_add(ty.slots().into()));
+    // SAFETY: the caller vouches for the slots.
+    unsafe { if ty.slots() == 2 { slot.cast::<u64>().read_unaligned() } else { *slot as i32 as u64 } }
+}
+
+/// The arguments of a call, from its first, if that is given apart, and a value for each of the others.
 pub(crate) fn arguments<'a>(
     method: MethodRef,
     receiver: Option<&'a Root>,
     values: &'a [Value],
 ) -> SmallVec<[Arg<'a>; 8]> {
-    let rest = method.descriptor().parameters().zip(values).map(|(ty, value)| match (ty.basic(), value) {
+    let rest = method.argument_types().skip(receiver.iter().len()).zip(values).map(|pair| match pair {
         (_, Value::Ref(object)) => Arg::Ref(object.as_deref()),
         (BasicType::Long, &Value::Bits(bits)) => Arg::Long(bits as i64),
         (BasicType::Float, &Value::Bits(bits)) => Arg::Float(f32::from_bits(bits as u32)),

@@ -6,6 +6,7 @@ mod link;
 mod load;
 mod mirror;
 mod unload;
+mod verify;
 
 pub use define::{ClassOrigin, HiddenOptions};
 pub(crate) use initialize::Initializers;

@@ -1,7 +1,6 @@
 //! `JavaVM`: versions, and threads that native code brings to the VM.
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
 use std::sync::LazyLock;
 
 use merapi_classfile::mutf8;
@@ -30,8 +29,8 @@ const VERSIONS: [(i32, u16); 11] = [
 ];
 
 thread_local! {
-    /// Set on a thread that native code attached. A thread that ends without detaching stays listed, as in HotSpot.
-    static ATTACHED: Cell<Option<ManuallyDrop<AttachedThread>>> = const { Cell::new(None) };
+    /// Set on a thread that native code attached. A thread that ends without detaching leaves the VM then.
+    static ATTACHED: Cell<Option<AttachedThread>> = const { Cell::new(None) };
 }
 
 fn versions() -> impl Iterator<Item = i32> {
@@ -112,14 +111,19 @@ extern "C" fn attach<const DAEMON: bool>(
     if env.is_some() { Status::OK } else { Status::default() }
 }
 
-pub(crate) fn attach_thread(name: Option<&str>, group: JObject, is_daemon: bool) -> Option<Env> {
+/// Attaches the calling thread, which has no `JNIEnv`, for a call from foreign code.
+pub(crate) fn attach_daemon() -> Option<Env> {
+    attach_thread(None, JObject::default(), true)
+}
+
+fn attach_thread(name: Option<&str>, group: JObject, is_daemon: bool) -> Option<Env> {
     let mut attached = process().vm.attach().ok()?;
     attached.run(|thread| {
         let group = group.get(thread).map(Obj::handle);
         let made = thread.become_java_thread(name, group.as_deref().unwrap_or(thread.thread_groups()[1]), is_daemon);
         made.map(|_| Env::address_for(thread)).map_err(|_| thread.take_exception()).ok()
     })?;
-    ATTACHED.set(Some(ManuallyDrop::new(attached)));
+    ATTACHED.set(Some(attached));
     Env::current()
 }
 
@@ -128,8 +132,8 @@ extern "C" fn detach() -> Status {
     if env.enter(|thread| Ok(thread.find_frame(Some).is_some())) {
         return Status::default();
     }
-    let Some(attached) = ATTACHED.take() else { return Status::default() };
-    ManuallyDrop::into_inner(attached).run(|thread| {
+    let Some(mut attached) = ATTACHED.take() else { return Status::default() };
+    attached.run(|thread| {
         // An exception that native code left pending goes to the thread's handler.
         let _ = env.attachment().pending.take().map(|exception| thread.throw_object(thread.get(&exception)));
     });

@@ -15,7 +15,7 @@ use super::references::JObject;
 use super::{CText, Env, Status, attachment};
 use crate::binding::Outcome;
 use crate::process::process;
-use crate::values::extend;
+use crate::values::{extend, take_argument};
 use crate::x86_64::Call;
 
 static THROUGH_JNI: Native = Native { full: call, leaf: None };
@@ -83,14 +83,13 @@ unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) ->
     mirror.iter().for_each(|mirror| call.integer(mirror.as_ptr() as u64));
     for ty in method.argument_types() {
         // SAFETY: the slots hold the method's arguments.
-        let bits = unsafe { if ty.slots() == 2 { slots.cast::<u64>().read_unaligned() } else { *slots as i32 as u64 } };
+        let (slot, bits) = (slots, unsafe { take_argument(&mut slots, ty) });
         match ty {
             BasicType::Float | BasicType::Double => call.float(bits),
             // The frame's own slot is a root, and so serves as the local reference.
-            BasicType::Reference if bits != 0 => call.integer(slots as u64),
+            BasicType::Reference if bits != 0 => call.integer(slot as u64),
             _ => call.integer(bits),
         }
-        slots = slots.wrapping_add(ty.slots().into());
     }
     let (depth, outer_exception) = (attachment(thread).locals.enter(), attachment(thread).pending.take());
     // SAFETY: the function was linked or registered for this descriptor.

@@ -6,6 +6,8 @@ use std::mem::offset_of;
 
 use smallvec::SmallVec;
 
+use super::Storage;
+
 const INTEGER_REGISTERS: usize = 6;
 const FLOAT_REGISTERS: usize = 8;
 
@@ -61,6 +63,19 @@ impl Call {
         match self.registers.floats.get_mut(self.floats_used) {
             Some(register) => (*register, self.floats_used) = (bits, self.floats_used + 1),
             None => self.stack.push(bits),
+        }
+    }
+
+    /// Puts a value where the class library's own analysis of a signature wants it.
+    pub(crate) fn put(&mut self, storage: Storage, bits: u64) {
+        match storage {
+            Storage::Integer(index) => self.registers.integers[index] = bits,
+            Storage::Float(index) => self.registers.floats[index] = bits,
+            Storage::Stack { offset, size } => {
+                self.stack.resize(self.stack.len().max(offset / 8 + 1), 0);
+                self.stack[offset / 8] |= (bits & u64::MAX >> (64 - 8 * size)) << (offset % 8 * 8);
+            }
+            Storage::Target | Storage::ResultBuffer | Storage::CapturedState | Storage::Unused => {}
         }
     }
 

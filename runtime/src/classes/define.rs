@@ -148,14 +148,16 @@ impl Thread {
         registry.define(definition).map_err(|error| self.raise(error))
     }
 
-    /// Parses a class file and, unless it comes from the JDK's image, checks its version.
+    /// Parses a class file and, unless it comes from the JDK's image, checks its version. A distrusted one gets
+    /// the format check.
     fn parse(&mut self, origin: ClassOrigin<'_>, bytes: &'static [u8], from_image: bool) -> Result<ClassFile<'static>> {
         let vm = self.vm();
         let parsed = Version::of(bytes).and_then(|version| {
             if let Some(known) = vm.known.get().filter(|_| !from_image) {
                 version.check(known.class_version(), vm.options.enable_preview || origin.loader.is_privileged())?;
             }
-            ClassFile::parse(bytes)
+            let file = ClassFile::parse(bytes)?;
+            if vm.distrusts(origin.loader, file.name) { file.check_format().map(|()| file) } else { Ok(file) }
         });
         parsed.map_err(|error| {
             self.throw(error.java_class(), error.message(&origin.name.map_or("<Unknown>".into(), names::text)))
