@@ -11,6 +11,8 @@ pub enum Assumption {
     NotOverridden(MethodRef),
     /// This class or interface has exactly one subtype that can have instances: [`Class::only_concrete_subtype`].
     OneConcreteSubtype(ClassRef),
+    /// No agent has given this method a newer version.
+    NotReplaced(MethodRef),
 }
 
 impl Assumption {
@@ -19,13 +21,14 @@ impl Assumption {
         match self {
             Assumption::NotOverridden(method) => !method.class.is_interface() && !method.is_overridden(),
             Assumption::OneConcreteSubtype(class) => class.only_concrete_subtype().is_some(),
+            Assumption::NotReplaced(method) => method.replacement().is_none(),
         }
     }
 
     /// The class that the fact is about.
     pub fn subject(self) -> ClassRef {
         match self {
-            Assumption::NotOverridden(method) => method.class,
+            Assumption::NotOverridden(method) | Assumption::NotReplaced(method) => method.class,
             Assumption::OneConcreteSubtype(class) => class,
         }
     }

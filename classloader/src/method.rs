@@ -101,6 +101,7 @@ pub struct MethodState {
     pub native: AtomicUsize,
     /// The address of its JNI function, or 0.
     pub jni_function: AtomicUsize,
+    replacement: Link<Method>,
     code: OnceLock<Result<Code, merapi_bytecode::Error>>,
     root_map: OnceLock<RootMap>,
 }
@@ -226,6 +227,17 @@ impl Method {
     #[inline(always)]
     pub fn state_if_used(&self) -> Option<&'static MethodState> {
         self.state.get()
+    }
+
+    /// The newest version of a method whose class has been redefined. Calls of this one must go there.
+    #[inline]
+    pub fn replacement(&self) -> Option<MethodRef> {
+        self.state.get()?.replacement.get()
+    }
+
+    /// Sets [`Method::replacement`].
+    pub fn replace_with(&self, newest: MethodRef) {
+        self.state().replacement.set(Some(newest));
     }
 
     /// The `Code` attribute.

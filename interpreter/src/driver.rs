@@ -160,6 +160,10 @@ impl<'t> Driver<'t> {
         let Activation { method: Some(method), frame, .. } = self.top() else {
             unreachable!("only a method is entered")
         };
+        if let Some(newest) = method.replacement() {
+            self.replace_top(Activation { method: Some(newest), ..self.top() });
+            return Ok(entry::of(newest));
+        }
         if ptr::eq(entry::of(method), &COMPILED)
             && let Some(code) = self.thread.vm().code_cache()
         {

@@ -28,7 +28,8 @@ pub(crate) fn of(method: MethodRef) -> *const Op {
 }
 
 fn interpreted(method: MethodRef) -> *const Op {
-    let threaded = Threaded::of(method).filter(|_| method.frame_bytes() <= SMALL_FRAME_BYTES);
+    let threaded =
+        Threaded::of(method).filter(|_| method.frame_bytes() <= SMALL_FRAME_BYTES && method.replacement().is_none());
     threaded.map_or(&BY_DRIVER, |threaded| threaded.ops.as_ptr())
 }
 

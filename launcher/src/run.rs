@@ -52,7 +52,7 @@ fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
             .options
             .set_property("sun.java.command", words.collect::<Vec<_>>().join(OsStr::new(" ")).to_string_lossy());
     }
-    let vm = customize(VmBuilder::new(jdk, std::mem::take(&mut command.options))).build()?;
+    let vm = customize(VmBuilder::new(jdk, command.options.clone())).build()?;
     merapi_runtime::install_crash_report(vm);
     Ok(vm.spawn(0, move |thread| {
         if let Err(cause) = thread.boot() {
@@ -113,6 +113,9 @@ impl Main {
 }
 
 fn perform(thread: &mut Thread, command: &Command, main: Option<&Main>) -> merapi_runtime::Result<()> {
+    for agent in &command.options.agents {
+        merapi_natives::start_agent(thread, &agent.jar, agent.arguments.as_deref())?;
+    }
     if let Some(option) = &command.show_settings {
         let (option, usage, stack) =
             (thread.new_string(option)?, thread.vm().heap().usage(), thread.vm().options.stack_bytes);

@@ -5,6 +5,7 @@
 
 pub mod binding;
 mod foreign;
+mod instrument;
 mod internal;
 mod invoke;
 mod jni;
@@ -18,6 +19,7 @@ mod shortcuts;
 mod values;
 mod x86_64;
 
+pub use instrument::start_agent;
 pub use lang::assertions::Assertions;
 pub use lang::stack_trace::StackTrace;
 pub use process::{JdkNatives, Settings, settings};

@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 use merapi_classloader::MethodRef;
 use merapi_classloader::source::ImageLoader;
 use merapi_runtime::parts::{LeafFn, Native, Natives};
-use merapi_runtime::{Result, Thread, Vm};
+use merapi_runtime::{ClassOrigin, Result, Thread, Vm};
 
 use crate::binding::{self, NativeClass};
 use crate::linux::Library;
-use crate::{Assertions, foreign, internal, invoke, jni, jvm, lang, linux, reflect, shortcuts};
+use crate::{Assertions, foreign, instrument, internal, invoke, jni, jvm, lang, linux, reflect, shortcuts};
 
 /// What natives tell the class library about the options and the machine.
 #[derive(Clone)]
@@ -63,7 +63,14 @@ impl JdkNatives {
     pub fn new(settings: Settings, more: &[&'static [NativeClass]]) -> Self {
         Self {
             settings,
-            tables: [lang::NATIVES, internal::NATIVES, reflect::NATIVES, &[invoke::NATIVES, foreign::NATIVES], more].concat(),
+            tables: [
+                lang::NATIVES,
+                internal::NATIVES,
+                reflect::NATIVES,
+                &[invoke::NATIVES, foreign::NATIVES, instrument::NATIVES],
+                more,
+            ]
+            .concat(),
         }
     }
 
@@ -83,6 +90,10 @@ impl Natives for JdkNatives {
     fn start(&self, thread: &mut Thread) -> Result<()> {
         linux::signals::survive_failed_writes();
         self.open_libraries(thread.vm()).map_err(|problem| thread.throw("java/lang/UnsatisfiedLinkError", problem))
+    }
+
+    fn transform(&self, thread: &mut Thread, origin: &ClassOrigin<'_>, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+        instrument::transform_on_load(thread, origin, bytes)
     }
 
     fn link(&self, thread: &mut Thread, method: MethodRef) -> Result<&'static Native> {

@@ -5,6 +5,7 @@ mod initialize;
 mod link;
 mod load;
 mod mirror;
+mod redefine;
 mod unload;
 mod verify;
 

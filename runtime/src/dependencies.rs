@@ -40,12 +40,17 @@ impl Dependencies {
 impl Thread {
     /// Enters a new class in the hierarchy, and invalidates the code that it proves wrong.
     pub(crate) fn join_hierarchy(&mut self, class: ClassRef) {
+        self.end_assumptions(|| class.join_hierarchy());
+    }
+
+    /// Invalidates the code that relies on the assumptions that `end` ends and returns.
+    pub(crate) fn end_assumptions(&mut self, end: impl FnOnce() -> Vec<Assumption>) {
         let vm = self.vm();
         let Dependencies { dependents, invalidating } = &vm.dependencies;
         let _turn = invalidating.try_lock().unwrap_or_else(|| self.blocking(|| invalidating.lock()));
         let victims: Vec<CodeId> = {
             let mut dependents = dependents.lock();
-            class.join_hierarchy().iter().filter_map(|ended| dependents.remove(ended)).flatten().collect()
+            end().iter().filter_map(|ended| dependents.remove(ended)).flatten().collect()
         };
         if let Some(code) = vm.code_cache().filter(|_| !victims.is_empty()) {
             code.invalidate(self, &victims);

@@ -10,7 +10,7 @@ use merapi_bytecode::Index;
 use merapi_classloader::{Arena, MethodRef};
 use merapi_memory::{RootVisitor, ShapeId};
 
-use crate::{Activation, CodeId, Frame, Result, Stopped, Thread, Vm};
+use crate::{Activation, ClassOrigin, CodeId, Frame, Result, Stopped, Thread, Vm};
 
 /// An interpreted frame to rebuild from a compiled one.
 pub struct RebuiltFrame<'a> {
@@ -153,6 +153,11 @@ pub trait Natives: Send + Sync {
 
     /// Finds the implementation of a native method, or throws `UnsatisfiedLinkError`.
     fn link(&self, thread: &mut Thread, method: MethodRef) -> Result<&'static Native>;
+
+    /// Offers a class file to the Java agents before it is defined. `None` leaves it as it is.
+    fn transform(&self, _thread: &mut Thread, _origin: &ClassOrigin<'_>, _bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
 
     /// A faster way to the result of a library method that has bytecode. Where it gives `None`, the bytecode runs.
     fn shortcut(&self, _thread: &Thread, _method: MethodRef) -> Option<LeafFn> {

@@ -54,6 +54,8 @@ pub struct Options {
     pub enable_preview: bool,
     /// Whether to print a line for each class that is loaded or unloaded.
     pub log_classes: bool,
+    /// Whether an agent may redefine classes, so that no call may skip the entry of a method for good.
+    pub allows_redefinition: bool,
     /// The most frames that an exception records.
     pub max_trace_depth: usize,
     /// The most bytes of metadata that classes may take.
@@ -68,6 +70,7 @@ impl Default for Options {
             verification: Verification::default(),
             enable_preview: false,
             log_classes: false,
+            allows_redefinition: false,
             max_trace_depth: 1024,
             max_metadata_bytes: None,
         }

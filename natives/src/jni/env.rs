@@ -8,6 +8,7 @@ use merapi_runtime::{Handle, Result, Thread};
 
 use super::references::Locals;
 use super::table;
+use crate::instrument::Transforming;
 use crate::lang::{OpenWalks, PrivilegedCalls};
 
 /// What the natives keep for a thread. A `JNIEnv*` points to one, so the function table comes first.
@@ -20,6 +21,7 @@ pub(crate) struct Attachment {
     pub(super) pending: RefCell<Option<Handle>>,
     pub(crate) walks: OpenWalks,
     pub(crate) privileged: PrivilegedCalls,
+    pub(crate) transforming: Transforming,
 }
 
 thread_local! {
@@ -38,6 +40,7 @@ pub(crate) fn attachment(thread: &Thread) -> &Attachment {
             pending: RefCell::default(),
             walks: OpenWalks::default(),
             privileged: PrivilegedCalls::default(),
+            transforming: Transforming::default(),
         });
         CURRENT.set(Some(Env(NonNull::from(&*made))));
         made as Box<_>

@@ -43,6 +43,8 @@ pub struct ClassOrigin<'a> {
 impl Thread {
     /// `ClassLoader.defineClass` and its kin. Returns the mirror, which may be all that keeps the class loaded.
     pub fn define_class(&mut self, origin: ClassOrigin<'_>, bytes: &[u8]) -> Result<Handle> {
+        let transformed = self.vm().parts.natives.transform(self, &origin, bytes)?;
+        let bytes = transformed.as_deref().unwrap_or(bytes);
         self.reserve_metadata(bytes.len())?;
         let is_weak = origin.hidden.is_some_and(|hidden| !hidden.is_strong);
         let arena = if is_weak { self.vm().registry.new_arena() } else { origin.loader.arena };
@@ -79,6 +81,8 @@ impl Thread {
     ) -> Result<ClassRef> {
         let (loader, source) = (self.vm().registry.boot, &location.display());
         let origin = ClassOrigin { loader, name: Some(name), protection_domain: None, source, hidden: None };
+        let transformed = self.vm().parts.natives.transform(self, &origin, bytes)?;
+        let bytes = transformed.map_or(bytes, |bytes| loader.arena.copy(&bytes));
         let class = self.derive(origin, loader.arena, bytes, Some(module))?;
         // The first few classes get their mirrors once `Class` itself is loaded.
         if self.vm().known.get().is_some() {
@@ -150,7 +154,12 @@ impl Thread {
 
     /// Parses a class file and, unless it comes from the JDK's image, checks its version. A distrusted one gets
     /// the format check.
-    fn parse(&mut self, origin: ClassOrigin<'_>, bytes: &'static [u8], from_image: bool) -> Result<ClassFile<'static>> {
+    pub(super) fn parse(
+        &mut self,
+        origin: ClassOrigin<'_>,
+        bytes: &'static [u8],
+        from_image: bool,
+    ) -> Result<ClassFile<'static>> {
         let vm = self.vm();
         let parsed = Version::of(bytes).and_then(|version| {
             if let Some(known) = vm.known.get().filter(|_| !from_image) {

@@ -87,11 +87,13 @@ impl Thread {
 
     /// The `java.lang.Module` of a class, unless the module system has yet to define it.
     fn module_object(&self, class: ClassRef) -> Option<Obj<'_>> {
-        match class.module().object.get() {
-            // SAFETY: the cell is in a root table.
-            Some(cell) => unsafe { self.read_weak(cell) },
-            None => self.loader_object(class.loader)?.get_ref("unnamedModule"),
-        }
+        self.bound_module_object(class.module()).or_else(|| self.loader_object(class.loader)?.get_ref("unnamedModule"))
+    }
+
+    /// The `java.lang.Module` that [`Thread::bind_module`] tied to a module.
+    pub fn bound_module_object(&self, module: ModuleRef) -> Option<Obj<'_>> {
+        // SAFETY: the cell is in a root table.
+        unsafe { self.read_weak(module.object.get()?) }
     }
 
     /// The VM's side of a `java.lang.Module`; `None` for a named one that has not been defined.
