@@ -8,6 +8,7 @@ use merapi_interpreter::Interpreter;
 use merapi_memory::{Constructor, Heap, Machine};
 use merapi_natives::{JdkNatives, Settings};
 use merapi_runtime::{BootSources, Options, Parts, Vm};
+use merapi_services::management;
 
 use crate::{Jdk, LaunchError, Result, VmOptions, properties};
 
@@ -44,16 +45,19 @@ impl VmBuilder {
             cpus: flags.runtime.active_processor_count.unwrap_or(detected.cpus),
             memory_bytes: flags.runtime.max_ram.map_or(detected.memory_bytes, |size| size.0),
         };
-        let (config, chosen) = flags.heap.clone().settle(machine)?;
+        let mut settled = flags.clone();
+        let (config, chosen) = settled.heap.settle(machine)?;
         let parts = Parts {
             heap: Heap::new(config, self.collector.unwrap_or(chosen)).map_err(LaunchError::new)?,
             engine: Box::new(Interpreter::default()),
             code_cache: None,
-            natives: Box::new(JdkNatives::new(self.native_settings(machine), &[])),
+            natives: Box::new(JdkNatives::new(self.native_settings(machine), management::NATIVES)),
             sources: self.sources()?,
         };
         let vm = Vm::new(parts, self.runtime_options()).map_err(LaunchError::new)?;
         merapi_services::log::start(&self.options.log_config()?, vm).map_err(LaunchError::new)?;
+        let given = flags.clone();
+        management::start(vm, move || settled.with_origins(&given));
         Ok(vm)
     }
 

@@ -11,6 +11,8 @@ pub use heap::HeapFlags;
 pub use runtime::RuntimeFlags;
 pub use value::{FlagValue, Setting, Size};
 
+use merapi_services::management::VmFlag;
+
 use crate::Result;
 use crate::error::refuse;
 
@@ -133,6 +135,20 @@ impl Flags {
             Some((..=3, similar)) => refuse!("Unrecognized VM option '{text}'. Did you mean '{similar}'?"),
             _ => refuse!("Unrecognized VM option '{text}'. -XX:+PrintFlagsFinal lists the flags."),
         }
+    }
+
+    /// Every flag for management, with who chose its value. `given` is what the options alone made of the flags.
+    pub(crate) fn with_origins(&self, given: &Self) -> Vec<VmFlag> {
+        let flags = self.describe().into_iter().zip(given.describe()).zip(Self::default().describe());
+        let with_origin = |((flag, given), default): ((FlagInfo, FlagInfo), FlagInfo)| {
+            let origin = match () {
+                () if given.value != default.value => "VM_CREATION",
+                () if flag.value != default.value => "ERGONOMIC",
+                () => "DEFAULT",
+            };
+            VmFlag { name: flag.name, value: flag.value, origin }
+        };
+        flags.map(with_origin).collect()
     }
 
     /// The table that `-XX:+PrintFlagsFinal` prints.

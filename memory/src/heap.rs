@@ -19,6 +19,7 @@ pub struct Heap {
     background: Arc<Background>,
     /// Counts allocations while a flag forces collections at intervals.
     stressed_allocations: AtomicU64,
+    detached_bytes: AtomicU64,
 }
 
 impl Heap {
@@ -37,6 +38,7 @@ impl Heap {
             description,
             background: Arc::default(),
             stressed_allocations: AtomicU64::new(0),
+            detached_bytes: AtomicU64::new(0),
         })
     }
 
@@ -92,6 +94,12 @@ impl Heap {
     /// Ends a mutator's use of the heap. No pause may be under way.
     pub fn detach(&self, mutator: &Mutator) {
         self.collector.detach(mutator);
+        self.detached_bytes.fetch_add(mutator.allocated_bytes(), Ordering::Relaxed);
+    }
+
+    /// The bytes that mutators which have been detached allocated.
+    pub fn detached_bytes(&self) -> u64 {
+        self.detached_bytes.load(Ordering::Relaxed)
     }
 
     /// Makes an instance, or a `Reference`, with all its fields zero.

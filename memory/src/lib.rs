@@ -36,4 +36,4 @@ pub use mutator::Mutator;
 pub use object::Object;
 pub use shape::{MirrorFields, ReferenceFields, Shape, ShapeId, ShapeKind, ShapeSpec, Strength};
 pub use shape_table::ShapeTable;
-pub use verify::verify_heap;
+pub use verify::{for_each_reachable, verify_heap};

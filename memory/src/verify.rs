@@ -1,8 +1,8 @@
-//! The heap verifier, which works with any collector.
+//! The heap verifier, and a trace of the live objects. Both work with any collector.
 #![allow(unsafe_code)]
 
 use crate::layout::OBJECT_ALIGNMENT;
-use crate::{Collector, Description, Object, Ref, ShapeTable, Slot, Span, World};
+use crate::{Collector, Description, Heap, Object, Ref, ShapeTable, Slot, Span, World};
 
 /// A set of the heap's words, which grows to the highest one in it.
 #[derive(Default)]
@@ -84,6 +84,25 @@ impl Verifier<'_> {
                     format!("offset {} of {reference:?} ({shape:?})", slot.address() - object.address())
                 });
             });
+        }
+    }
+}
+
+/// Visits every object that is strongly reachable from the roots, once. Unlike [`Collector::for_each_object`], it
+/// finds only objects that the program may go on to use.
+pub fn for_each_reachable(heap: &Heap, world: &dyn World, visit: &mut dyn FnMut(Ref, Object)) {
+    let (shapes, mut reached, mut stack) = (heap.shapes(), WordSet::default(), Vec::new());
+    for task in 0..world.root_tasks() {
+        world.visit_roots(task, &mut |slots| stack.extend(slots.iter().filter_map(Slot::get)));
+    }
+    while let Some(reference) = stack.pop() {
+        if reached.insert(reference.bits() as usize, 1) {
+            // SAFETY: the reference was read from a root or a reachable object, and the world is stopped.
+            let object = unsafe { Object::at(heap.base().decode(reference)) };
+            let shape = shapes.get(object.shape());
+            shapes.for_each_field(object, shape, |slot| stack.extend(slot.get()));
+            stack.extend(shapes.slot_run(object, shape).iter().filter_map(Slot::get));
+            visit(reference, object);
         }
     }
 }

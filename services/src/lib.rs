@@ -1,3 +1,5 @@
 //! Management beans and logs.
 
+mod linux;
 pub mod log;
+pub mod management;

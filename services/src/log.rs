@@ -1,6 +1,5 @@
 //! Unified logging: `-Xlog`, in HotSpot's syntax and format.
 
-mod clock;
 mod config;
 mod gc;
 mod output;
@@ -30,26 +29,48 @@ const TAG_SETS: [TagSet; 8] = [GC, GC_AGE, GC_HEAP, GC_INIT, GC_MARKING, GC_PHAS
 
 /// The open outputs of a VM's log.
 struct Log {
-    outputs: Vec<Mutex<Output>>,
+    outputs: Mutex<Vec<Output>>,
     started: Instant,
 }
 
 impl Log {
+    fn attach(outputs: Vec<Output>, vm: &Vm) -> Arc<Self> {
+        let log = Arc::new(Self { outputs: Mutex::new(outputs), started: vm.started });
+        gc::log_collections(&log, vm.heap());
+        log
+    }
+
     /// Writes a message about something that happened at `moment`, to the outputs that select it.
     fn write(&self, level: Level, tags: TagSet, moment: Instant, message: std::fmt::Arguments<'_>) {
-        for output in &self.outputs {
-            output.lock().write(level, tags, moment.saturating_duration_since(self.started), message);
+        for output in self.outputs.lock().iter_mut() {
+            output.write(level, tags, moment.saturating_duration_since(self.started), message);
         }
+    }
+}
+
+/// The log of a VM, which `MemoryMXBean.setVerbose` can change.
+#[derive(Default)]
+pub(crate) struct Verbosity(Mutex<Option<Arc<Log>>>);
+
+impl Verbosity {
+    /// Whether collections are logged on standard output.
+    pub(crate) fn is_on(&self) -> bool {
+        self.0.lock().as_ref().is_some_and(|log| log.outputs.lock().iter().any(Output::prints_collections))
+    }
+
+    pub(crate) fn set(&self, vm: &Vm, on: bool) {
+        let log = self.0.lock().get_or_insert_with(|| Log::attach(Vec::new(), vm)).clone();
+        Output::set_prints_collections(&mut log.outputs.lock(), on);
     }
 }
 
 /// Opens the outputs that `config` names, and starts logging what `vm` does. With none it costs nothing.
 pub fn start(config: &LogConfig, vm: &Vm) -> Result<(), String> {
     config.unmatched().for_each(|selection| eprintln!("Merapi warning: nothing is logged with the tags {selection}"));
-    let outputs = config.outputs().map(|output| Output::open(output).map(Mutex::new)).collect::<Result<Vec<_>, _>>()?;
+    let outputs = config.outputs().map(Output::open).collect::<Result<Vec<_>, _>>()?;
     if !outputs.is_empty() {
-        let log = Arc::new(Log { outputs, started: vm.started });
-        gc::log_collections(&log, vm.heap());
+        let log = Log::attach(outputs, vm);
+        *vm.extension::<Verbosity>().0.lock() = Some(Arc::clone(&log));
         if config.selects(Level::Info, SAFEPOINT) {
             gc::log_safepoints(log, vm);
         }

@@ -111,6 +111,19 @@ pub(super) struct OutputConfig {
 }
 
 impl OutputConfig {
+    pub(super) fn new(target: Target) -> Self {
+        let decorators = vec![Decorator::Uptime, Decorator::Level, Decorator::Tags];
+        Self { target, selections: Vec::new(), decorators, file_count: 5, file_bytes: 20 << 20 }
+    }
+
+    pub(super) fn select(&mut self, tags: TagSet, level: Level) {
+        self.selections.push(Selection {
+            tags: tags.iter().map(|&tag| tag.to_owned()).collect(),
+            wildcard: false,
+            level,
+        });
+    }
+
     pub(super) fn selects(&self, level: Level, tags: TagSet) -> bool {
         self.selections
             .iter()
@@ -195,14 +208,7 @@ impl LogConfig {
             _ => Target::File(name.strip_prefix("file=").unwrap_or(name).trim_matches('"').to_owned()),
         };
         let index = self.outputs.iter().position(|output| output.target == target).unwrap_or_else(|| {
-            let decorators = vec![Decorator::Uptime, Decorator::Level, Decorator::Tags];
-            self.outputs.push(OutputConfig {
-                target,
-                selections: Vec::new(),
-                decorators,
-                file_count: 5,
-                file_bytes: 20 << 20,
-            });
+            self.outputs.push(OutputConfig::new(target));
             self.outputs.len() - 1
         });
         &mut self.outputs[index]

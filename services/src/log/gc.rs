@@ -7,7 +7,8 @@ use merapi_memory::{Collection, Event, Heap, Listener, Pool, RarePath, Tenuring,
 use merapi_runtime::Vm;
 
 use super::config::Level::{Debug, Info, Trace};
-use super::{GC, GC_AGE, GC_HEAP, GC_INIT, GC_MARKING, GC_PHASES, GC_START, Log, SAFEPOINT, clock};
+use super::{GC, GC_AGE, GC_HEAP, GC_INIT, GC_MARKING, GC_PHASES, GC_START, Log, SAFEPOINT};
+use crate::linux;
 
 fn millis(duration: Duration) -> String {
     format!("{:.3}ms", duration.as_secs_f64() * 1e3)
@@ -106,7 +107,7 @@ pub(super) fn log_safepoints(log: Arc<Log>, vm: &Vm) {
         let (now, total) = (Instant::now(), stopped.time_to_stop + duration);
         let since_last = (now - std::mem::replace(&mut *last_end.lock(), now)).saturating_sub(total);
         let [since_last, reaching, at, total] = [since_last, stopped.time_to_stop, duration, total].map(|time| time.as_nanos());
-        let slowest = stopped.slowest.map(|id| format!(", Slowest thread: \"{}\" (tid {id})", clock::thread_name(id))).unwrap_or_default();
+        let slowest = stopped.slowest.map(|id| format!(", Slowest thread: \"{}\" (tid {id})", linux::thread_name(id))).unwrap_or_default();
         let times = format!("Time since last: {since_last} ns, Reaching safepoint: {reaching} ns, At safepoint: {at} ns, Total: {total} ns");
         log.write(Info, SAFEPOINT, now, format_args!("Safepoint \"{name}\", {times}{slowest}"));
     });

@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
-use super::TagSet;
-use super::clock::{self, Calendar};
 use super::config::{Decorator, Level, OutputConfig, Target};
+use super::{GC, TagSet};
+use crate::linux::{self, Calendar};
 
 fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
@@ -72,7 +72,23 @@ impl Output {
             ),
             _ => None,
         };
-        Ok(Self { config: config.clone(), file, widths: vec![0; config.decorators.len()], has_failed: false })
+        Ok(Self::new(config.clone(), file))
+    }
+
+    fn new(config: OutputConfig, file: Option<RotatingFile>) -> Self {
+        Self { widths: vec![0; config.decorators.len()], config, file, has_failed: false }
+    }
+
+    pub(super) fn prints_collections(&self) -> bool {
+        self.config.target == Target::Stdout && self.config.selects(Level::Info, GC)
+    }
+
+    pub(super) fn set_prints_collections(outputs: &mut Vec<Self>, on: bool) {
+        let index = outputs.iter().position(|output| output.config.target == Target::Stdout).unwrap_or_else(|| {
+            outputs.push(Self::new(OutputConfig::new(Target::Stdout), None));
+            outputs.len() - 1
+        });
+        outputs[index].config.select(GC, if on { Level::Info } else { Level::Off });
     }
 
     pub(super) fn write(&mut self, level: Level, tags: TagSet, uptime: Duration, message: std::fmt::Arguments<'_>) {
@@ -110,9 +126,9 @@ fn decoration(decorator: Decorator, level: Level, tags: TagSet, uptime: Duration
         Decorator::UptimeMillis => format!("{}ms", uptime.as_millis()),
         Decorator::TimeNanos => format!("{}ns", since_epoch().as_nanos()),
         Decorator::UptimeNanos => format!("{}ns", uptime.as_nanos()),
-        Decorator::Hostname => clock::host_name(),
+        Decorator::Hostname => linux::host_name(),
         Decorator::Pid => std::process::id().to_string(),
-        Decorator::Tid => clock::thread_id().to_string(),
+        Decorator::Tid => linux::thread_id().to_string(),
         Decorator::Level => level.name().to_owned(),
         Decorator::Tags => tags.join(","),
     }
@@ -120,7 +136,7 @@ fn decoration(decorator: Decorator, level: Level, tags: TagSet, uptime: Duration
 
 #[cfg(test)]
 mod tests {
-    use super::super::{GC, GC_HEAP, LogConfig};
+    use super::super::{GC_HEAP, LogConfig};
     use super::*;
 
     #[test]
