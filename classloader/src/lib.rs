@@ -25,7 +25,6 @@ mod pool;
 mod redefine;
 mod registry;
 pub mod source;
-mod translation;
 mod vtable;
 
 pub use access::{MemberAccess, describe_places};

@@ -4,10 +4,10 @@ use std::any::Any;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use merapi_bytecode::{Code, RootMap};
+use merapi_bytecode::{Code, RootMap, translate_method};
 use merapi_classfile::{BasicType, Member, MethodDescriptor, access};
 
-use crate::{ClassRef, Link, LinkError, Linker, RuntimePool, describe_method, translation};
+use crate::{ClassRef, Link, LinkError, Linker, RuntimePool, describe_method};
 
 /// A method, which lives in its class's arena.
 pub type MethodRef = &'static Method;
@@ -248,7 +248,8 @@ impl Method {
     /// The register form, which is made on first use.
     pub fn code(&self) -> Result<&'static Code, LinkError> {
         let translate = || {
-            translation::translate(self).inspect(|code| {
+            let bytecode = self.bytecode().ok_or(merapi_bytecode::Error { bci: 0, reason: "no code" })?;
+            translate_method(&bytecode, self.member.descriptor, self.flags, &self.pool.file.pool).inspect(|code| {
                 self.frame_bytes.fetch_max(u32::from(code.frame_slots()) * 4, Relaxed);
             })
         };

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use merapi_bytecode::{Index, Instr};
 use merapi_classloader::{LinkError, MethodRef};
-use merapi_runtime::parts::{Engine, RebuiltFrame, Resumption};
+use merapi_runtime::parts::{Engine, RebuiltFrame, Resumption, SiteProfile};
 use merapi_runtime::{Activation, Result, STACK_GAP, Thread};
 
 use crate::entry::{self, ANCHOR_CALL, BY_DRIVER, COMPILED};
@@ -51,6 +51,10 @@ unsafe impl Engine for Interpreter {
 
     fn set_compiled(&self, method: MethodRef, compiled: bool) {
         entry::set_compiled(method, compiled);
+    }
+
+    fn profile(&self, method: MethodRef, at: Index) -> SiteProfile {
+        Threaded::of(method).map_or(SiteProfile::Unknown, |threaded| threaded.inspect(at).1)
     }
 
     fn instruction_at(&self, method: MethodRef, ip: *const ()) -> Index {

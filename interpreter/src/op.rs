@@ -58,6 +58,13 @@ impl Op {
         self.handler.store(handler as *mut (), Ordering::Release);
     }
 
+    /// # Safety
+    /// No other thread is writing them.
+    pub(crate) unsafe fn operands(&self) -> Operands {
+        // SAFETY: the caller vouches for the other threads.
+        unsafe { *self.operands.get() }
+    }
+
     /// Writes `c` before `wide`, so that an inline cache that reads them the other way round never pairs an old shape
     /// with a new target.
     ///

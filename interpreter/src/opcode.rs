@@ -100,6 +100,7 @@ opcodes! {
         CallStatic = Call<Static>,
         CallDirect = Call<Direct>,
         CallCached = Call<Cached>,
+        CallCachedTwice = Call<CachedTwice>,
         CallVirtual = Call<Virtual>,
         CallInterface = Call<Interface>,
         Leaf32 = CallLeaf<i32, Direct>,
@@ -282,6 +283,7 @@ impl Opcode {
     /// Whether this is an inline cache, which is replaced when it misses.
     pub(crate) fn is_cache(self) -> bool {
         use Opcode::*;
-        matches!(self, CallCached | CachedLeafVoid | CachedLeaf32 | CachedLeaf64 | Getter8 | Getter32 | Getter64)
+        matches!(self, CallCached | CallCachedTwice | CachedLeafVoid | CachedLeaf32 | CachedLeaf64)
+            || matches!(self, Getter8 | Getter32 | Getter64)
     }
 }

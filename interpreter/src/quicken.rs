@@ -4,11 +4,12 @@ use std::ptr::from_ref;
 
 use merapi_bytecode::{Instr, Kind, Operand, Slot, Type};
 use merapi_classloader::{ClassRef, FieldRef, LinkedCall, MethodRef, RootCell, SubtypeCheck};
+use merapi_memory::ShapeId;
 use merapi_runtime::parts::LeafFn;
 use merapi_runtime::{CallTarget, FieldUse, Thread};
 
 use crate::opcode::Opcode::*;
-use crate::steps::calls::pack_interface_call;
+use crate::steps::calls::{TWO_TARGETS, TwoTargets, pack_interface_call};
 use crate::threading::{Encoding, encoding, load_of, split, store_of};
 
 pub(crate) fn root(dst: Slot, cell: RootCell) -> Encoding {
@@ -118,6 +119,26 @@ impl CallSite {
         let own = self.caller.class;
         receiver.arena.is_permanent()
             || [own.arena, own.loader.arena].iter().any(|arena| std::ptr::eq(*arena, receiver.arena))
+    }
+
+    /// A call that has seen receivers of class `first`, and now runs `method` on one of class `second`.
+    pub(crate) fn two_targets(
+        self,
+        thread: &Thread,
+        target: CallTarget,
+        first: ShapeId,
+        second: ClassRef,
+        method: MethodRef,
+    ) -> Option<Encoding> {
+        let earlier = match target {
+            CallTarget::Virtual(resolved) | CallTarget::Interface { method: resolved, .. } => {
+                thread.vm().registry.class(first)?.select(resolved).ok()?
+            }
+            _ => method,
+        };
+        let targets =
+            self.caller.class.arena.keep(TwoTargets { shapes: [first, second.id], methods: [earlier, method] });
+        Some(encoding(CallCachedTwice, self.dst, self.args, TWO_TARGETS, from_ref(targets) as u64))
     }
 
     /// A call that looks its method up each time, for the targets that have a table.

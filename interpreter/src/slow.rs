@@ -4,6 +4,7 @@
 use merapi_bytecode::{Index, Instr, InvokeKind, Kind, Slot, Type};
 use merapi_classfile::BasicType;
 use merapi_classloader::{ClassRef, FieldRef, MethodRef};
+use merapi_runtime::parts::SiteProfile;
 use merapi_runtime::{CallTarget, FieldUse, Handle, Obj, Result, Thread};
 use smallvec::SmallVec;
 
@@ -102,6 +103,7 @@ impl<'t> Site<'t> {
     }
 
     pub(crate) fn execute(mut self) -> Result<Outcome> {
+        self.threaded.mark_reached(self.at);
         match self.threaded.code.instrs()[usize::from(self.at)] {
             Instr::Invoke { kind, index, args, arg_slots, result, dst, site, .. } => {
                 self.invoke(CallSite { caller: self.method, dst, args, arg_slots, result }, kind, index, site)
@@ -245,16 +247,24 @@ impl<'t> Site<'t> {
         Ok(Outcome::Call(method, site.args))
     }
 
-    /// A virtual call first remembers its one receiver, and looks methods up once it has seen a second.
+    /// A virtual call remembers its first two classes of receiver, and looks methods up once it has seen a third.
     fn quicken_call(&mut self, site: CallSite, target: CallTarget, method: MethodRef, receiver: Option<ClassRef>) {
-        let Some(present) = self.threaded.opcode(self.at) else { return };
-        let new = match target {
-            CallTarget::Static(_) | CallTarget::Direct(_) => {
+        let (Some(present), seen) = self.threaded.inspect(self.at) else { return };
+        let cacheable = receiver.filter(|&class| site.may_cache(class));
+        let new = match (target, seen, cacheable) {
+            (CallTarget::Static(_) | CallTarget::Direct(_), ..) => {
                 let is_ready = !method.is_static() || self.is_past_barrier(method.class);
                 (present == Opcode::Pending && is_ready).then(|| site.exact(self.thread, method, None))
             }
-            _ if present == Opcode::Pending && receiver.is_some_and(|class| site.may_cache(class)) => {
-                Some(site.exact(self.thread, method, receiver))
+            (.., Some(_)) if present == Opcode::Pending => Some(site.exact(self.thread, method, receiver)),
+            // The cache held, and something else brought the call here.
+            (_, SiteProfile::Receivers(first, second), Some(class))
+                if first == class.id || second == Some(class.id) =>
+            {
+                None
+            }
+            (_, SiteProfile::Receivers(first, None), Some(class)) => {
+                site.two_targets(self.thread, target, first, class, method)
             }
             _ if present == Opcode::Pending || present.is_cache() => site.dispatched(target),
             _ => None,

@@ -3,11 +3,13 @@
 use merapi_bytecode::{BinaryOp, Code, Cond, Conversion, Index, Instr, Kind, Operand, Type};
 use merapi_classloader::MethodRef;
 use merapi_memory::ShapeId;
+use merapi_runtime::parts::SiteProfile;
 use parking_lot::Mutex;
 
 use crate::op::{Handler, Op, Operands};
 use crate::opcode::Opcode::{self, *};
 use crate::steps::branches::OUTCOME_SHIFT;
+use crate::steps::calls::TwoTargets;
 
 /// What an instruction is to become.
 #[derive(Clone, Copy)]
@@ -26,6 +28,9 @@ impl Encoding {
         if self.is_volatile_store { self.opcode.volatile_handler() } else { self.opcode.handler() }
     }
 }
+
+/// The `wide` of an instruction that has run and is still left to the driver.
+const REACHED: u64 = 1;
 
 pub(crate) struct Threaded {
     pub(crate) code: &'static Code,
@@ -61,8 +66,33 @@ impl Threaded {
         ((ip.addr() - self.ops.as_ptr().addr()) / size_of::<Op>()) as Index
     }
 
-    pub(crate) fn opcode(&self, at: Index) -> Option<Opcode> {
-        self.opcodes.lock()[usize::from(at)]
+    /// What instruction `at` is now, and what it has seen.
+    #[allow(unsafe_code)]
+    pub(crate) fn inspect(&self, at: Index) -> (Option<Opcode>, SiteProfile) {
+        let opcodes = self.opcodes.lock();
+        // SAFETY: this thread holds the lock.
+        let (opcode, operands) = (opcodes[usize::from(at)], unsafe { self.ops[usize::from(at)].operands() });
+        let profile = match opcode {
+            Some(Pending) if operands.wide != REACHED => SiteProfile::Unreached,
+            Some(CallCachedTwice) => {
+                // SAFETY: that is this step's operand, and the method's class owns it.
+                let [first, second] = unsafe { &*(operands.wide as *const TwoTargets) }.shapes;
+                SiteProfile::Receivers(first, Some(second))
+            }
+            Some(opcode) if opcode.is_cache() => SiteProfile::Receivers(ShapeId(operands.c), None),
+            _ => SiteProfile::Unknown,
+        };
+        (opcode, profile)
+    }
+
+    /// Notes that instruction `at` has run, for when it stays with the driver.
+    #[allow(unsafe_code)]
+    pub(crate) fn mark_reached(&self, at: Index) {
+        let (opcodes, op) = (self.opcodes.lock(), &self.ops[usize::from(at)]);
+        if opcodes[usize::from(at)] == Some(Pending) {
+            // SAFETY: this thread holds the lock, and an unresolved instruction does not read `wide`.
+            unsafe { op.set_operands(Operands { wide: REACHED, ..op.operands() }) };
+        }
     }
 
     /// Changes instruction `at` if it is still `expected`.

@@ -46,6 +46,15 @@ fn cached(r: Registers) -> Option<u64> {
     (r.object(r.b())?.shape().0 == shape).then_some(operand)
 }
 
+/// The methods for the two classes of receiver that a call has seen.
+pub(crate) struct TwoTargets {
+    pub(crate) shapes: [ShapeId; 2],
+    pub(crate) methods: [MethodRef; 2],
+}
+
+/// The `c` of a [`CachedTwice`] call, which is no shape.
+pub(crate) const TWO_TARGETS: u32 = u32::MAX;
+
 /// The `wide` of an [`Interface`] call.
 pub(crate) fn pack_interface_call(named: ShapeId, declaring: ShapeId, index: usize) -> u64 {
     u64::from(declaring.0) << 40 | u64::from(named.0) << 16 | index as u64
@@ -60,6 +69,15 @@ targets! {
 
     /// `wide` is the method for receivers whose shape is `c`.
     Cached |r| { cached(r).map(method_at) }
+
+    /// `wide` is a [`TwoTargets`] for as long as `c` says so.
+    CachedTwice |r| {
+        let ((address, marker), shape) = (r.cache(), r.object(r.b())?.shape());
+        // SAFETY: the marker vouches for the address, and the caller's class owns what is there.
+        let targets = (marker == TWO_TARGETS).then(|| unsafe { &*(address as *const TwoTargets) })?;
+        let which = usize::from(shape == targets.shapes[1]);
+        (shape == targets.shapes[which]).then_some(targets.methods[which])
+    }
 
     /// `wide` is the index in the vtable.
     Virtual |r| {

@@ -172,8 +172,9 @@ impl Thread {
             return Err(thrown);
         }
         self.thread_fields(self.get(&object)).set("daemon", is_daemon);
-        // Where groups list their threads, `Thread.start` would have added it.
-        if let Some(add) = self.get(group).class().lookup_method(b"add", b"(Ljava/lang/Thread;)V") {
+        // Where groups list their threads, `Thread.start` would have added it. The library adds the first thread itself.
+        let add = self.get(group).class().lookup_method(b"add", b"(Ljava/lang/Thread;)V");
+        if let Some(add) = add.filter(|_| self.vm().thread_counts().started > 0) {
             self.call(add, args![group, &object])?;
         }
         self.mark_alive(&object, self.peer);
