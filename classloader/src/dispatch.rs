@@ -59,6 +59,11 @@ impl Dispatch {
     pub const SHIFT: u32 = size_of::<Dispatch>().trailing_zeros();
     /// The offset of the 32-bit ids of the superclasses, from `Object` down.
     pub const DISPLAY_OFFSET: usize = offset_of!(Dispatch, display);
+    /// The offset of a 16-bit number that, capped at [`Dispatch::OWN_ID_DEPTH`], says where in a subtype's display to
+    /// look for this class first.
+    pub const CHECK_OFFSET: usize = offset_of!(Dispatch, check);
+    /// The class's own id follows its display, as if at this depth.
+    pub const OWN_ID_DEPTH: usize = DISPLAY;
     /// The offset of the 32-bit id of an array class's component type, or 0.
     pub const COMPONENT_OFFSET: usize = offset_of!(Dispatch, component);
     /// The offset of the 16-bit mask of the table of [`Supertype`]s.

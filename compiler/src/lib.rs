@@ -1,1 +1,17 @@
 //! SSA form, its passes and the tiering policy.
+//!
+//! [`build`] reads the register form, inlining and folding as it goes; [`optimize`] runs the passes; a [`Backend`]
+//! turns the result into code. [`Broker`] decides what is compiled, when, and at which [`Tier`].
+
+mod broker;
+mod build;
+pub mod ir;
+mod options;
+mod passes;
+mod record;
+
+pub use broker::{Backend, Broker, Task};
+pub use build::{Refusal, Root, Unit, build};
+pub use options::{Options, Tier};
+pub use passes::optimize;
+pub use record::Record;

@@ -1,0 +1,232 @@
+//! The tiering policy: what is compiled, when, and how hard.
+//!
+//! A method that the interpreter finds hot is compiled quickly, with a call counter. Whenever the compiler's thread is
+//! idle it optimises the method whose counter is highest, so it works only on what pays, and only with time to spare.
+//! Hot loops go straight to the top tier, as code that runs one is not called again soon.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use merapi_bytecode::Index;
+use merapi_classloader::{Arena, MethodRef};
+use merapi_runtime::{Thread, Vm};
+use parking_lot::{Condvar, Mutex};
+
+use crate::ir::Reason;
+use crate::{Options, Record, Refusal, Tier, Unit};
+
+/// How soon an idle compiler looks at the counters again, at first and after a long time without work.
+const SHORTEST_NAP: Duration = Duration::from_millis(2);
+const LONGEST_NAP: Duration = Duration::from_millis(128);
+/// How many backward branches weigh as much as a call.
+const BACK_EDGES_PER_CALL: u32 = 8;
+
+/// Something to compile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Task {
+    /// The method.
+    pub method: MethodRef,
+    /// For code that takes over a running loop, the loop's first instruction.
+    pub loop_header: Option<Index>,
+    /// How hard to try.
+    pub tier: Tier,
+}
+
+/// Turns graphs into code.
+pub trait Backend: Sync {
+    /// Makes and installs the code for an optimised unit, and gives its size. It calls `installed` with
+    /// the address before anything can invalidate the code. Gives `None` if a class has just ended an assumption.
+    fn install(&self, thread: &mut Thread, unit: Unit, installed: &dyn Fn(usize)) -> Result<Option<usize>, Refusal>;
+}
+
+#[derive(Default)]
+struct Work {
+    queue: Vec<Task>,
+    /// The methods whose code counts its calls.
+    counting: Vec<MethodRef>,
+}
+
+/// Decides what to compile, and runs the compiler's thread.
+pub struct Broker {
+    options: Options,
+    work: Mutex<Work>,
+    has_work: Condvar,
+    has_thread: AtomicBool,
+    backend: &'static dyn Backend,
+    vm: &'static Vm,
+}
+
+fn heat(method: MethodRef) -> u32 {
+    Record::calls_of(method).saturating_add(method.state().back_edges.load(Relaxed) / BACK_EDGES_PER_CALL)
+}
+
+impl Broker {
+    /// Makes a broker. Its thread starts with the first task.
+    pub fn new(vm: &'static Vm, options: Options, backend: &'static dyn Backend) -> Broker {
+        Broker { options, work: Mutex::default(), has_work: Condvar::new(), has_thread: false.into(), backend, vm }
+    }
+
+    /// The interpreter is about to enter `method` for the first time.
+    pub fn first_call(&'static self, thread: &mut Thread, method: MethodRef) {
+        if self.options.compile_at_first_call {
+            self.request(thread, Task { method, loop_header: None, tier: Tier::Quick }, false);
+        }
+    }
+
+    /// The interpreter has raised a counter of `method`. Gives the code for the loop, if there is any.
+    pub fn counted(&'static self, thread: &mut Thread, method: MethodRef, loop_header: Option<Index>) -> Option<usize> {
+        let (options, record) = (&self.options, Record::of(method));
+        let has_hot_loop = options.loop_threshold.is_some_and(|limit| method.state().back_edges.load(Relaxed) >= limit);
+        let tier = if has_hot_loop { options.top_tier } else { Tier::Quick };
+        let is_called_again = method.state().invocations.load(Relaxed) > 0;
+        let mut start = |loop_header| {
+            if record.progress(loop_header, |progress| progress.code.is_none()) {
+                self.request(thread, Task { method, loop_header, tier }, options.in_background);
+            }
+        };
+        if is_called_again && heat(method) >= options.compile_threshold {
+            start(None);
+        }
+        loop_header.filter(|_| has_hot_loop).and_then(|_| {
+            start(loop_header);
+            record.progress(loop_header, |progress| progress.code)
+        })
+    }
+
+    /// The code for `task` has left for the interpreter for the `count`th time, at an instruction of `method`.
+    pub fn left_code(&'static self, task: Task, reason: Reason, (method, at): (MethodRef, Index), count: u32) {
+        let record = Record::of(task.method);
+        match reason {
+            Reason::Surprise | Reason::Fault(_) => Record::of(method).note_surprise(at),
+            Reason::HoistedCheck => record.keeps_checks_in_loops.store(true, Relaxed),
+            _ => {}
+        }
+        if matches!(reason, Reason::Fault(_) | Reason::Throw) {
+            record.catches.store(true, Relaxed);
+        }
+        // An exit is far cheaper than a compilation, and each one lets the interpreter resolve some more.
+        let patience: u32 = if task.loop_header.is_some() || self.options.compile_at_first_call { 2 } else { 32 };
+        if count == patience << record.compilations.load(Relaxed).min(20) && self.claim(task) {
+            self.enqueue(task);
+        }
+    }
+
+    /// The code at `address` must not be entered any more.
+    pub fn retired(&self, task: Task, address: usize) {
+        Record::of(task.method).progress(task.loop_header, |progress| progress.code.take_if(|code| *code == address));
+    }
+
+    /// Forgets the methods of classes that are about to be unloaded.
+    pub fn forget(&self, is_dead: &dyn Fn(&Arena) -> bool) {
+        let mut work = self.work.lock();
+        work.queue.retain(|task| !is_dead(task.method.class.arena));
+        work.counting.retain(|method| !is_dead(method.class.arena));
+    }
+
+    fn claim(&self, task: Task) -> bool {
+        Record::of(task.method).progress(task.loop_header, |progress| {
+            !progress.is_refused && !std::mem::replace(&mut progress.is_queued, true)
+        })
+    }
+
+    fn request(&'static self, thread: &mut Thread, task: Task, in_background: bool) {
+        if self.claim(task) {
+            if in_background { self.enqueue(task) } else { self.compile(thread, task) }
+        }
+    }
+
+    fn enqueue(&'static self, task: Task) {
+        self.work.lock().queue.push(task);
+        self.has_work.notify_one();
+        self.start_thread();
+    }
+
+    fn start_thread(&'static self) {
+        if !self.has_thread.swap(true, Relaxed) && self.vm.spawn(0, |thread| self.serve(thread)).is_err() {
+            self.has_thread.store(false, Relaxed);
+        }
+    }
+
+    fn serve(&'static self, thread: &mut Thread) {
+        let mut nap = SHORTEST_NAP;
+        loop {
+            // A task is taken and begun with no safepoint in between, so its class cannot be unloaded meanwhile.
+            if let Some(task) = self.next_task() {
+                self.compile(thread, task);
+                nap = SHORTEST_NAP;
+                continue;
+            }
+            thread.blocking(|| {
+                let mut work = self.work.lock();
+                if work.queue.is_empty() {
+                    self.has_work.wait_for(&mut work, nap);
+                }
+            });
+            nap = LONGEST_NAP.min(nap * 2);
+        }
+    }
+
+    fn next_task(&self) -> Option<Task> {
+        let mut work = self.work.lock();
+        let Work { queue, counting } = &mut *work;
+        let hottest = counting.iter().map(|&method| Record::of(method).calls.load(Relaxed)).zip(0..).max();
+        let urgent = queue.iter().map(|task| heat(task.method)).zip(0..).max();
+        // Interpreted code is several times slower than quickly compiled code, so its calls weigh more.
+        let rival = urgent.map_or(0, |(heat, _)| heat.saturating_mul(64));
+        if let Some((_, index)) = hottest.filter(|&(calls, _)| calls >= self.options.optimize_threshold.max(rival)) {
+            let task = Task { method: counting.swap_remove(index), loop_header: None, tier: Tier::Optimizing };
+            if self.claim(task) {
+                return Some(task);
+            }
+        }
+        urgent.map(|(_, index)| queue.swap_remove(index))
+    }
+
+    fn compile(&'static self, thread: &mut Thread, task: Task) {
+        let (began, record) = (Instant::now(), Record::of(task.method));
+        let _keeps_class = thread.mirror(task.method.class).handle();
+        let outcome = self.run_pipeline(thread, task);
+        record.compilations.fetch_add(1, Relaxed);
+        record.progress(task.loop_header, |progress| {
+            (progress.is_queued, progress.is_refused) = (false, outcome.is_err())
+        });
+        if outcome.is_ok() && task.tier < self.options.top_tier {
+            let mut work = self.work.lock();
+            if !work.counting.contains(&task.method) {
+                work.counting.push(task.method);
+            }
+            drop(work);
+            self.start_thread();
+        }
+        if self.options.print_compilation {
+            let place = task.loop_header.map_or(String::new(), |header| format!(" @ {header}"));
+            let result = match outcome {
+                Ok(Some(bytes)) => format!("{bytes} bytes in {} us", began.elapsed().as_micros()),
+                Ok(None) => "outdated by a new class".to_owned(),
+                Err(refusal) => format!("stays interpreted: {refusal}"),
+            };
+            println!(
+                "{:8} {} {}{place} ({result})",
+                self.vm.started.elapsed().as_millis(),
+                task.tier as u8,
+                task.method
+            );
+        }
+    }
+
+    fn run_pipeline(&self, thread: &mut Thread, task: Task) -> Result<Option<usize>, Refusal> {
+        let (options, method) = (&self.options, task.method);
+        let name = || format!("{}.{}", method.class, merapi_classloader::names::text(method.name()));
+        if options.only.as_ref().is_some_and(|only| !name().contains(only)) {
+            return Err("it is not selected");
+        }
+        let (mut unit, _keeps_classes) = crate::build(thread, task, options)?;
+        thread.blocking(|| crate::optimize(&mut unit, options));
+        if let Some(code) = method.translated().filter(|_| options.print_ir) {
+            println!("{method}\n{code}\n{}", unit.graph);
+        }
+        let installed =
+            |address| Record::of(method).progress(task.loop_header, |progress| progress.code = Some(address));
+        self.backend.install(thread, unit, &installed)
+    }
+}

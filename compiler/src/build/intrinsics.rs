@@ -1,0 +1,231 @@
+//! Library methods that the compiler knows the meaning of.
+
+use merapi_bytecode::{BinaryOp, Cond, Conversion, Kind, Type};
+use merapi_classloader::{ClassRef, MethodRef};
+
+use super::{Builder, Step};
+use crate::ir::{Callee, Math, Op, Order, Place, Reason, Routine, Stamp, Test, Value};
+
+/// `None` if the call is no intrinsic after all, in which case nothing was appended.
+pub(super) type Expansion = Option<Step<Option<Value>>>;
+
+/// Whether the method does more than its bytecode says.
+pub(super) fn has_special_meaning(method: MethodRef) -> bool {
+    matches!(
+        (method.class.name, method.name()),
+        (b"java/lang/Object", b"<init>") | (b"java/lang/ref/Reference", b"reachabilityFence")
+    )
+}
+
+fn math_function(class: &[u8], name: &[u8]) -> Option<Math> {
+    Some(match (class, name) {
+        (b"java/lang/Math" | b"java/lang/StrictMath", _) => match name {
+            b"abs" => Math::Abs,
+            b"min" => Math::Min,
+            b"max" => Math::Max,
+            b"sqrt" => Math::Sqrt,
+            b"floor" => Math::Floor,
+            b"ceil" => Math::Ceil,
+            b"rint" => Math::Rint,
+            b"fma" => Math::Fma,
+            b"multiplyHigh" => Math::MultiplyHigh,
+            b"unsignedMultiplyHigh" => Math::UnsignedMultiplyHigh,
+            _ => return None,
+        },
+        (b"java/lang/Integer" | b"java/lang/Long", _) => match name {
+            b"bitCount" => Math::BitCount,
+            b"numberOfLeadingZeros" => Math::LeadingZeros,
+            b"numberOfTrailingZeros" => Math::TrailingZeros,
+            b"reverseBytes" => Math::ReverseBytes,
+            b"rotateLeft" => Math::RotateLeft,
+            b"rotateRight" => Math::RotateRight,
+            _ => return None,
+        },
+        (b"java/lang/Float", b"floatToRawIntBits" | b"intBitsToFloat")
+        | (b"java/lang/Double", b"doubleToRawLongBits" | b"longBitsToDouble") => Math::Reinterpret,
+        _ => return None,
+    })
+}
+
+impl Builder<'_> {
+    /// Expands a call whose receiver, if it has one, is not null.
+    pub(super) fn intrinsic(&mut self, callee: MethodRef, args: &[Value]) -> Expansion {
+        let (class, name) = (callee.class.name, callee.name());
+        if !callee.class.loader.is_boot() {
+            return None;
+        }
+        if let Some(function) = math_function(class, name) {
+            let kind = Type::of_descriptor(callee.descriptor().result().0)?.kind();
+            return Some(Ok(Some(self.compute(Op::Math(function), args, kind))));
+        }
+        let value = match (class, name, args) {
+            (b"jdk/internal/misc/Unsafe", ..) => return self.unsafe_intrinsic(callee, &args[args.len().min(1)..]),
+            (b"java/lang/Class", _, &[mirror, ref rest @ ..]) => return self.class_intrinsic(callee, mirror, rest),
+            (b"java/lang/Object", b"<init>", _) => {
+                return Some(self.guard(Test::HasFinalizer, false, args, Reason::Rare).map(|()| None));
+            }
+            (b"java/lang/Object", b"getClass", &[object]) => match self.stamp(object).exact_class() {
+                Some(class) => self.mirror(class),
+                None => {
+                    let mirror = self.append(Op::MirrorOf, args, Some(Kind::Ref));
+                    self.stamped(mirror, Stamp::exactly(self.thread.known().class))
+                }
+            },
+            (b"java/lang/Object", b"hashCode", _) | (b"java/lang/System", b"identityHashCode", _) => {
+                return Some(self.require_object(args[0], Reason::Rare).and_then(|object| {
+                    let hash = self.append(Op::IdentityHash, &[object], Some(Kind::Int));
+                    self.unless_zero(hash, Some(hash), callee, args)
+                }));
+            }
+            (b"java/lang/Object", b"clone", &[array]) => return self.clone_array(array),
+            (b"java/lang/System", b"arraycopy", _) => return Some(self.copy_array(callee, args)),
+            (b"java/lang/Thread", b"currentThread", []) => {
+                let thread = self.append(Op::CurrentThread, &[], Some(Kind::Ref));
+                self.stamped(thread, Stamp { is_non_null: true, ..Stamp::of(callee.class) })
+            }
+            (b"java/lang/Thread", b"onSpinWait", []) => return Some(self.effect(Op::Fence(false), &[])),
+            (b"java/lang/ref/Reference", b"reachabilityFence", _) => return Some(self.effect(Op::KeepAlive, args)),
+            (b"java/lang/ref/Reference" | b"java/lang/ref/PhantomReference", b"refersTo0", &[reference, object]) => {
+                let place = Place::Field(self.thread.known().referent.offset);
+                let referent = self.load(place, Type::Ref, Order::Ordered, &[reference]);
+                self.flag(Test::Compare(Cond::Eq), &[referent, object])
+            }
+            (b"java/lang/reflect/Array", b"newArray", &[mirror, length]) => {
+                let element = self.class_of_mirror(mirror).filter(|class| class.array_class().is_some())?;
+                return Some(self.new_array(element, length).map(Some));
+            }
+            (b"java/lang/invoke/MethodHandleImpl", b"isCompileConstant", &[object]) => {
+                self.int(self.object_of(object).is_some().into())
+            }
+            (b"java/lang/invoke/MethodHandleImpl", b"profileBoolean", &[result, _]) => result,
+            (b"java/lang/invoke/Invokers", b"checkCustomized", _) => return Some(Ok(None)),
+            (b"jdk/internal/util/Preconditions", b"checkIndex", &[index, length, _]) if !self.was_surprised() => {
+                let zero = self.unit.graph.constant(self.unit.graph.kind(index), 0);
+                let checked = self.guard(Test::Compare(Cond::Ge), true, &[length, zero], Reason::Surprise);
+                let checked = checked.and_then(|()| self.guard(Test::Below, true, &[index, length], Reason::Surprise));
+                return Some(checked.map(|()| Some(index)));
+            }
+            _ => return self.string_intrinsic(callee, args),
+        };
+        Some(Ok(Some(value)))
+    }
+
+    pub(super) fn effect(&mut self, op: Op, args: &[Value]) -> Step<Option<Value>> {
+        self.append(op, args, None);
+        Ok(None)
+    }
+
+    pub(super) fn flag(&mut self, test: Test, args: &[Value]) -> Value {
+        self.compute(Op::Flag(test), args, Kind::Int)
+    }
+
+    pub(super) fn leaf(&mut self, routine: Routine, args: &[Value]) -> Value {
+        self.append(Op::Leaf(routine), args, Some(Kind::Int))
+    }
+
+    pub(super) fn class_of_mirror(&self, mirror: Value) -> Option<ClassRef> {
+        self.object_of(mirror)?.as_class()
+    }
+
+    /// Gives `result`, unless `outcome` is zero and the real method has to be called.
+    fn unless_zero(
+        &mut self,
+        outcome: Value,
+        result: Option<Value>,
+        callee: MethodRef,
+        args: &[Value],
+    ) -> Step<Option<Value>> {
+        let zero = self.int(0);
+        self.choose(Test::Compare(Cond::Ne), &[outcome, zero], |this, succeeded| {
+            if succeeded {
+                return Ok(result);
+            }
+            this.unit.graph[this.block].is_cold = true;
+            Ok(this.emit_call(Callee::Direct(callee), callee, args))
+        })
+    }
+
+    fn class_intrinsic(&mut self, callee: MethodRef, mirror: Value, rest: &[Value]) -> Expansion {
+        let value = match (callee.name(), self.class_of_mirror(mirror), rest) {
+            (b"isInstance", Some(class), _) if !class.is_primitive() => self.flag(Test::InstanceOf(class), rest),
+            (b"isInstance", _, &[object]) => self.leaf(Routine::IsInstance, &[mirror, object]),
+            (b"cast", Some(class), &[object]) if !class.is_primitive() && !self.was_surprised() => {
+                let checked = self.guard(Test::CastsTo(class), true, rest, Reason::Surprise);
+                let stamp = self.stamp(object);
+                let is_known = stamp.is_exact || stamp.class.is_some_and(|known| known.is_subtype_of(class));
+                let narrowed = Stamp { is_non_null: stamp.is_non_null, ..Stamp::of(class) };
+                return Some(checked.map(|()| Some(if is_known { object } else { self.refine(object, narrowed) })));
+            }
+            (b"isAssignableFrom", class, &[other]) => match class.zip(self.class_of_mirror(other)) {
+                Some((class, other)) => self.int(other.is_subtype_of(class).into()),
+                None => {
+                    let other = self.require_object(other, Reason::Rare);
+                    return Some(other.map(|other| Some(self.leaf(Routine::IsAssignable, &[mirror, other]))));
+                }
+            },
+            (b"isArray", Some(class), _) => self.int(class.is_array().into()),
+            (b"isInterface", Some(class), _) => self.int(class.is_interface().into()),
+            (b"isPrimitive", Some(class), _) => self.int(class.is_primitive().into()),
+            (b"getComponentType", Some(class), _) => self.mirror(class.component?),
+            _ => return None,
+        };
+        Some(Ok(Some(value)))
+    }
+
+    /// The element size of an array that is known to be of a primitive type.
+    fn primitive_element_size(&self, array: Value) -> Option<i64> {
+        Some(self.stamp(array).class?.component?.basic_type().primitive_size()? as i64)
+    }
+
+    /// `index * size`, as a `long`.
+    pub(super) fn scaled(&mut self, index: Value, size: i64) -> Value {
+        let (wide, shift) = (self.convert(Conversion::I2L, index), self.int(size.ilog2().into()));
+        self.binary(BinaryOp::Shl, wide, shift)
+    }
+
+    /// The byte offset of an element from the start of its array.
+    pub(super) fn element_offset(&mut self, index: Value, size: i64) -> Value {
+        let (scaled, start) = (self.scaled(index, size), self.long(merapi_memory::layout::ARRAY_DATA_OFFSET as i64));
+        self.binary(BinaryOp::Add, scaled, start)
+    }
+
+    fn clone_array(&mut self, array: Value) -> Expansion {
+        let element = self.stamp(array).exact_class()?.component?;
+        let (zero, length) = (self.int(0), self.length(array));
+        Some(self.new_array(element, length).map(|copy| {
+            self.leaf(Routine::ArrayCopy, &[array, zero, copy, zero, length]);
+            Some(copy)
+        }))
+    }
+
+    fn copy_array(&mut self, callee: MethodRef, args: &[Value]) -> Step<Option<Value>> {
+        let &[source, from, destination, to, count] = args else { unreachable!("arraycopy has five parameters") };
+        let size =
+            self.primitive_element_size(source).filter(|_| self.stamp(source).class == self.stamp(destination).class);
+        let Some(size) = size.filter(|_| self.is_optimizing() && !self.was_surprised()) else {
+            let copied = self.leaf(Routine::ArrayCopy, args);
+            return self.unless_zero(copied, None, callee, args);
+        };
+        let [source, destination] =
+            [self.require_object(source, Reason::Surprise)?, self.require_object(destination, Reason::Surprise)?];
+        self.require_ranges(&[(source, from, 1), (destination, to, 1)], count)?;
+        let (from, to, bytes) =
+            (self.element_offset(from, size), self.element_offset(to, size), self.scaled(count, size));
+        self.leaf(Routine::MoveBytes, &[source, from, destination, to, bytes]);
+        Ok(None)
+    }
+
+    /// Checks, with one guard, that each array has `count` items from its start on, each of so many elements.
+    pub(super) fn require_ranges(&mut self, ranges: &[(Value, Value, i64)], count: Value) -> Step {
+        let mut signs = count;
+        for &(array, start, width) in ranges {
+            let (length, shift) = (self.length(array), self.int(width.ilog2().into()));
+            let items = self.binary(BinaryOp::Shr, length, shift);
+            let rest = self.binary(BinaryOp::Sub, items, start);
+            let spare = self.binary(BinaryOp::Sub, rest, count);
+            signs = [start, rest, spare].into_iter().fold(signs, |signs, term| self.binary(BinaryOp::Or, signs, term));
+        }
+        let zero = self.int(0);
+        self.guard(Test::Compare(Cond::Ge), true, &[signs, zero], Reason::Surprise)
+    }
+}

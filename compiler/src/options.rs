@@ -1,0 +1,70 @@
+//! What the command line can change.
+
+/// How hard the compiler tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    /// Inlines small methods only.
+    Quick = 1,
+    /// Inlines whatever is hot, and removes allocations.
+    Optimizing = 2,
+}
+
+/// The compiler's settings.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The highest tier in use.
+    pub top_tier: Tier,
+    /// How many calls make a method worth compiling.
+    pub compile_threshold: u32,
+    /// How many calls of quickly compiled code make it worth optimising.
+    pub optimize_threshold: u32,
+    /// How many backward branches make a running loop worth compiling; `None` leaves running loops alone.
+    pub loop_threshold: Option<u32>,
+    /// Compile every method at its first call.
+    pub compile_at_first_call: bool,
+    /// Compile on the compiler's own thread, while the program goes on.
+    pub in_background: bool,
+    /// Inline calls.
+    pub inline: bool,
+    /// Replace objects that never escape by their fields.
+    pub escape_analysis: bool,
+    /// Move invariant code and range checks out of loops.
+    pub optimize_loops: bool,
+    /// Leave compiled code for the interpreter after every so many instructions that were compiled.
+    pub deoptimize_every: Option<u32>,
+    /// Only methods whose `Class.name` contains this are compiled.
+    pub only: Option<String>,
+    /// Print a line for each compilation.
+    pub print_compilation: bool,
+    /// Print each inlining decision.
+    pub print_inlining: bool,
+    /// Print the register form and the SSA form of each method that is compiled.
+    pub print_ir: bool,
+    /// Write `/tmp/perf-<pid>.map`, so that `perf` can name compiled code.
+    pub perf_map: bool,
+    /// The most memory that code may take.
+    pub code_cache_bytes: usize,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            top_tier: Tier::Optimizing,
+            compile_threshold: 1000,
+            optimize_threshold: 30_000,
+            loop_threshold: Some(20_000),
+            compile_at_first_call: false,
+            in_background: true,
+            inline: true,
+            escape_analysis: true,
+            optimize_loops: true,
+            deoptimize_every: None,
+            only: None,
+            print_compilation: false,
+            print_inlining: false,
+            print_ir: false,
+            perf_map: false,
+            code_cache_bytes: 240 << 20,
+        }
+    }
+}

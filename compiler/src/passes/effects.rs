@@ -1,0 +1,53 @@
+//! Which remembered loads an operation makes stale.
+
+use merapi_bytecode::Type;
+use smallvec::SmallVec;
+
+use crate::ir::{Access, BlockId, Graph, Op, Order, Place};
+
+/// The memory that some code may change, or may see another thread's changes to.
+#[derive(Default)]
+pub(super) struct Effects {
+    everything: bool,
+    primitive_and_object_arrays: bool,
+    stores: SmallVec<[(Place, Type); 4]>,
+}
+
+impl Effects {
+    pub fn of_op(op: Op) -> Effects {
+        let mut effects = Effects::default();
+        effects.add(op);
+        effects
+    }
+
+    pub fn of_blocks(graph: &Graph, blocks: &[BlockId]) -> Effects {
+        let mut effects = Effects::default();
+        blocks.iter().flat_map(|&block| &graph[block].body).for_each(|&value| effects.add(graph[value].op));
+        effects
+    }
+
+    fn add(&mut self, op: Op) {
+        match op {
+            Op::Store(access) if is_tracked(access) => self.stores.push((access.place, access.ty)),
+            Op::Load(access) => self.everything |= access.order != Order::Plain,
+            Op::Leaf(routine) => self.primitive_and_object_arrays |= routine.writes(),
+            Op::Store(_) | Op::Update(..) | Op::Fence(_) | Op::Call(_) | Op::Lock => self.everything = true,
+            _ => {}
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.everything && !self.primitive_and_object_arrays && self.stores.is_empty()
+    }
+
+    pub fn affects(&self, access: Access) -> bool {
+        self.everything
+            || (self.primitive_and_object_arrays && access.place == Place::Element)
+            || self.stores.contains(&(access.place, access.ty))
+    }
+}
+
+/// Whether an access can overlap only accesses to the same place and type, and orders nothing.
+pub(super) fn is_tracked(access: Access) -> bool {
+    access.order == Order::Plain && matches!(access.place, Place::Field(_) | Place::Element)
+}

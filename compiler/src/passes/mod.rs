@@ -1,0 +1,35 @@
+//! The passes, and the order in which they run.
+
+mod cleanup;
+mod effects;
+mod escape;
+mod finish;
+mod loops;
+mod numbering;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::{Options, Record, Tier, Unit};
+
+/// How deeply objects may nest and still all be replaced by their fields.
+const ESCAPE_ROUNDS: usize = 3;
+
+/// Runs the passes of the unit's tier. It touches no object, so it may run in a safe region.
+pub fn optimize(unit: &mut Unit, options: &Options) {
+    let graph = &mut unit.graph;
+    cleanup::simplify(graph);
+    numbering::run(graph);
+    if options.escape_analysis && unit.task.tier == Tier::Optimizing {
+        for _ in 0..ESCAPE_ROUNDS {
+            cleanup::remove_dead_nodes(graph);
+            if !escape::run(graph) {
+                break;
+            }
+            numbering::run(graph);
+        }
+    }
+    if options.optimize_loops {
+        loops::run(graph, !Record::of(unit.task.method).keeps_checks_in_loops.load(Relaxed));
+    }
+    finish::run(graph);
+}

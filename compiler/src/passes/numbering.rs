@@ -1,0 +1,172 @@
+//! Value numbering: removes repeated computations, loads and checks, and branches whose answer is known.
+
+use ahash::HashMap;
+use merapi_bytecode::{Cond, Kind, Type};
+use smallvec::SmallVec;
+
+use super::cleanup::{self, replace};
+use super::effects::{Effects, is_tracked};
+use crate::ir::{Access, Args, BlockId, Graph, Op, Structure, Test, Value};
+
+/// How many values in memory are remembered at a time.
+const REMEMBERED: usize = 32;
+
+/// A value that memory is known to hold: the access, its object and index, and the value.
+type Remembered = (Access, [Value; 2], Value);
+
+struct Numbering<'a> {
+    graph: &'a mut Graph,
+    structure: &'a Structure,
+    block: BlockId,
+    /// What each operation gave, and from which block on. Tests are entered as flags.
+    known: HashMap<(Op, Args), SmallVec<[(BlockId, Value); 1]>>,
+    memory: Vec<Remembered>,
+}
+
+pub(super) fn run(graph: &mut Graph) {
+    let structure = Structure::new(graph);
+    let mut memory_after: Vec<Option<Vec<Remembered>>> = vec![None; graph.blocks.len()];
+    let known = HashMap::with_capacity_and_hasher(graph.nodes.len() / 2, Default::default());
+    let mut pass = Numbering { graph, structure: &structure, block: Graph::ENTRY, known, memory: Vec::new() };
+    for &block in &structure.order {
+        pass.block = block;
+        if pass.enter(&memory_after) {
+            let mut body = std::mem::take(&mut pass.graph[block].body);
+            body.retain(|&value| pass.visit(value));
+            pass.graph[block].body = body;
+            memory_after[block.index()] = Some(std::mem::take(&mut pass.memory));
+        }
+    }
+    cleanup::simplify(graph);
+}
+
+impl Numbering<'_> {
+    /// Works out what is known on entry to the block, and says whether it can still be reached.
+    fn enter(&mut self, memory_after: &[Option<Vec<Remembered>>]) -> bool {
+        let predecessors = self.graph[self.block].predecessors.clone();
+        let found = self.structure.loop_at(self.block);
+        let mut visited = predecessors.iter().filter_map(|block| memory_after[block.index()].as_ref());
+        let Some(first) = visited.next() else {
+            return self.block == Graph::ENTRY || found.is_some_and(|found| !found.is_reducible);
+        };
+        self.memory.clone_from(first);
+        visited.for_each(|other| self.memory.retain(|entry| other.contains(entry)));
+        match found {
+            Some(found) if found.is_reducible => self.forget(&Effects::of_blocks(self.graph, &found.blocks)),
+            Some(_) => self.memory.clear(),
+            None => {}
+        }
+        if let [from] = predecessors[..] {
+            let branch = self.graph[self.graph.terminator(from)].clone();
+            if let Op::Branch(test) = branch.op {
+                self.learn(test, &branch.args, self.graph[from].successors[0] == self.block);
+            }
+        }
+        true
+    }
+
+    fn forget(&mut self, effects: &Effects) {
+        if !effects.is_empty() {
+            self.memory.retain(|entry| !effects.affects(entry.0));
+        }
+    }
+
+    /// Says whether the node stays.
+    fn visit(&mut self, value: Value) -> bool {
+        cleanup::resolve_args(self.graph, value);
+        let (op, args) = (self.graph[value].op, self.graph[value].args.clone());
+        self.forget(&Effects::of_op(op));
+        let same = match op {
+            Op::Guard(test, expected, _) => {
+                let is_needed = self.answer(test, &args) != Some(expected);
+                if is_needed {
+                    self.learn(test, &args, expected);
+                }
+                return is_needed;
+            }
+            Op::Branch(test) => {
+                if let Some(answer) = self.answer(test, &args) {
+                    self.graph.disconnect(self.block, self.graph[self.block].successors[usize::from(answer)]);
+                    self.graph[value].op = Op::Jump;
+                    self.graph[value].args.clear();
+                }
+                None
+            }
+            Op::Flag(test) => self.answer(test, &args).map(|answer| self.graph.constant(Kind::Int, answer.into())),
+            Op::Load(access) if is_tracked(access) => {
+                let place = [args[0], args[args.len() - 1]];
+                let found = self.memory.iter().find(|entry| entry.0 == access && entry.1 == place).map(|entry| entry.2);
+                found.or_else(|| self.remember((access, place, value)))
+            }
+            Op::Store(access) if is_tracked(access) && access.ty == Type::from(access.ty.kind()) => {
+                self.remember((access, [args[0], args[args.len() - 2]], args[args.len() - 1]))
+            }
+            _ if op.is_pure() => self.graph.fold(op, &args, self.graph.kind(value)).or_else(|| {
+                let key = (op, args);
+                self.look_up(&key).or_else(|| {
+                    self.known.entry(key).or_default().push((self.block, value));
+                    None
+                })
+            }),
+            _ => None,
+        };
+        same.inspect(|&same| replace(self.graph, value, same)).is_none()
+    }
+
+    fn remember(&mut self, entry: Remembered) -> Option<Value> {
+        if self.memory.len() == REMEMBERED {
+            self.memory.remove(0);
+        }
+        self.memory.push(entry);
+        None
+    }
+
+    fn look_up(&self, key: &(Op, Args)) -> Option<Value> {
+        let mut places = self.known.get(key)?.iter().rev();
+        places.find(|place| self.structure.dominates(place.0, self.block)).map(|place| place.1)
+    }
+
+    /// The one way of writing a test, and whether that turns its answer round.
+    fn canonical(&self, test: Test, args: &[Value]) -> ((Op, Args), bool) {
+        let (test, args, is_negated) = match (test, args) {
+            (Test::Compare(cond), &[a, b]) if !self.graph.kind(a).is_floating() => {
+                let (plain, pair) = match cond {
+                    Cond::Eq | Cond::Ne => (Cond::Eq, [a.min(b), a.max(b)]),
+                    Cond::Lt | Cond::Ge => (Cond::Lt, [a, b]),
+                    _ => (Cond::Lt, [b, a]),
+                };
+                (Test::Compare(plain), Args::from_slice(&pair), matches!(cond, Cond::Ne | Cond::Ge | Cond::Le))
+            }
+            _ => (test, Args::from_slice(args), false),
+        };
+        ((Op::Flag(test), args), is_negated)
+    }
+
+    fn answer(&self, test: Test, args: &[Value]) -> Option<bool> {
+        self.graph.decide(test, args).or_else(|| {
+            let (key, is_negated) = self.canonical(test, args);
+            Some((self.graph.bits(self.look_up(&key)?)? != 0) != is_negated)
+        })
+    }
+
+    fn learn(&mut self, test: Test, args: &[Value], answer: bool) {
+        let (key, is_negated) = self.canonical(test, args);
+        let flag = self.graph.constant(Kind::Int, (answer != is_negated).into());
+        self.known.entry(key).or_default().push((self.block, flag));
+        match (test, answer) {
+            (Test::InstanceOf(class), true) => {
+                let null = self.graph.constant(Kind::Ref, 0);
+                self.learn(Test::CastsTo(class), args, true);
+                self.learn(Test::Compare(Cond::Eq), &[args[0], null], false);
+            }
+            (Test::Compare(Cond::Lt | Cond::Ge), _)
+                if self.graph.kind(args[0]) == Kind::Int
+                    && answer == (test == Test::Compare(Cond::Lt))
+                    && self.graph.range(args[0]).0 >= 0 =>
+            {
+                self.learn(Test::Below, args, true);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What the compiler remembers about a method.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use merapi_bytecode::Index;
+use merapi_classloader::MethodRef;
+use parking_lot::Mutex;
+
+use crate::build::Analysis;
+
+/// Where one entry of a method, its start or a loop, stands with the compiler.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Progress {
+    /// The address of its code, if there is any.
+    pub code: Option<usize>,
+    pub is_queued: bool,
+    pub is_refused: bool,
+}
+
+/// A method's history. It lives as long as the method.
+#[derive(Default)]
+pub struct Record {
+    /// Calls of its quickly compiled code, which that code counts.
+    pub calls: AtomicU32,
+    pub(crate) compilations: AtomicU32,
+    /// An exception has reached one of its handlers, so they are worth compiling.
+    pub(crate) catches: AtomicBool,
+    /// A check that was moved out of a loop has failed.
+    pub(crate) keeps_checks_in_loops: AtomicBool,
+    pub(crate) analysis: OnceLock<Analysis>,
+    /// The instructions at which compiled code has guessed wrong.
+    surprises: Mutex<Vec<Index>>,
+    entries: Mutex<Vec<(Option<Index>, Progress)>>,
+}
+
+impl Record {
+    /// The record of `method`.
+    pub fn of(method: MethodRef) -> &'static Record {
+        let record = method.state().compiler.get_or_init(|| Box::new(Record::default()));
+        record.downcast_ref().expect("only the compiler fills the cell")
+    }
+
+    /// How often `method` has been called, as far as anybody counted.
+    pub(crate) fn calls_of(method: MethodRef) -> u32 {
+        method.state().invocations.load(Relaxed).saturating_add(Record::of(method).calls.load(Relaxed))
+    }
+
+    pub(crate) fn note_surprise(&self, at: Index) {
+        let mut surprises = self.surprises.lock();
+        if !surprises.contains(&at) {
+            surprises.push(at);
+        }
+    }
+
+    pub(crate) fn was_surprised(&self, at: Index) -> bool {
+        self.surprises.lock().contains(&at)
+    }
+
+    /// Reads or changes the progress of the method's start or of one of its loops.
+    pub(crate) fn progress<R>(&self, loop_header: Option<Index>, action: impl FnOnce(&mut Progress) -> R) -> R {
+        let mut entries = self.entries.lock();
+        let position = entries.iter().position(|entry| entry.0 == loop_header).unwrap_or_else(|| {
+            entries.push((loop_header, Progress::default()));
+            entries.len() - 1
+        });
+        action(&mut entries[position].1)
+    }
+}
