@@ -27,7 +27,13 @@ impl Thread {
     fn constrain_overrides(&mut self, class: ClassRef) -> Result<()> {
         let inherited = class.superclass.filter(|_| !class.loader.is_boot()).map_or(&[][..], |parent| parent.vtable());
         let mut pairs = inherited.iter().zip(class.vtable()).filter_map(|(old, new)| old.get().zip(new.get()));
-        pairs.try_for_each(|(old, new)| self.constrain_override(old, new))
+        pairs.try_for_each(|(old, new)| self.constrain_override(old, new))?;
+        // The library's own interfaces seldom name a class that needs a constraint. The first call imposes those.
+        let interfaces = class.all_interfaces.iter().filter(|parent| !class.is_interface() && !parent.loader.is_boot());
+        let foreign = interfaces
+            .filter(|parent| class.superclasses().any(|own| own.loader != parent.loader && !own.loader.is_boot()));
+        let mut declared = foreign.flat_map(|parent| parent.methods()).filter(|method| method.is_virtual());
+        declared.try_for_each(|old| class.select(old).map_or(Ok(()), |new| self.constrain_override(old, new)))
     }
 
     /// Makes the loaders of a method and of one that overrides it agree on the classes in their descriptor.
