@@ -44,10 +44,7 @@ fn duplicate<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<T> {
 impl ClassFile<'_> {
     /// Checks all that can be checked without loading another class or looking at instructions.
     pub fn check_format(&self) -> Result<()> {
-        if self.since(major::JAVA_9) && self.flags & access::MODULE != 0 {
-            let problem = " is not a class because access_flag ACC_MODULE is set";
-            return Err(Error::around_class(ErrorKind::NotAClass, "", problem));
-        }
+        self.check_not_module(self.flags)?;
         self.check_pool()?;
         self.check_class_flags(self.flags & access::OF_CLASS)?;
         self.check_supertypes()?;
@@ -58,6 +55,14 @@ impl ClassFile<'_> {
 
     fn since(&self, major: u16) -> bool {
         self.version.major >= major
+    }
+
+    fn check_not_module(&self, flags: u16) -> Result<()> {
+        if self.since(major::JAVA_9) && flags & access::MODULE != 0 {
+            let problem = " is not a class because access_flag ACC_MODULE is set";
+            return Err(Error::around_class(ErrorKind::NotAClass, "", problem));
+        }
+        Ok(())
     }
 
     fn check_supertypes(&self) -> Result<()> {

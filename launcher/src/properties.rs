@@ -8,6 +8,17 @@ const SYSTEM_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib64:/lib64:/lib
 const DEBIAN_LIBRARY_PATH: &str =
     "/usr/lib/x86_64-linux-gnu/jni:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/usr/lib/jni";
 
+/// What says which VM this is, and so cannot be set.
+const FIXED: [&str; 7] = [
+    "java.vm.name",
+    "java.vm.vendor",
+    "java.vm.version",
+    "java.vm.specification.name",
+    "java.vm.specification.vendor",
+    "java.vm.specification.version",
+    "jdk.debug",
+];
+
 /// The defaults, followed by those of the options, which override them.
 pub(crate) fn of_vm(jdk: &Jdk, options: &VmOptions) -> Vec<(String, String)> {
     let home = jdk.home.display();
@@ -35,5 +46,5 @@ pub(crate) fn of_vm(jdk: &Jdk, options: &VmOptions) -> Vec<(String, String)> {
     ];
     let given = optional.into_iter().filter_map(|(name, value)| Some((name, value?)));
     let own = defaults.into_iter().chain(given).map(|(name, value)| (name.to_owned(), value));
-    own.chain(options.properties.iter().cloned()).collect()
+    own.chain(options.properties.iter().filter(|(name, _)| !FIXED.contains(&&**name)).cloned()).collect()
 }

@@ -98,8 +98,11 @@ impl<'a> Message<'_, 'a> {
             BIPUSH => (bytes[source + 1] as i8).to_string(),
             SIPUSH => (origins::operand(bytes, source)? as i16).to_string(),
             IALOAD | AALOAD => {
-                let part = |depth, steps| self.expression(source, depth, steps).unwrap_or_else(|| "...".to_owned());
-                format!("{}[{}]", part(1, steps), part(0, steps))
+                let array = self.expression(source, 1, steps).unwrap_or_else(|| "<array>".to_owned());
+                // An index is shown at any depth, unless it is itself an element.
+                let is_nested = self.origins.source(source, 0).is_some_and(|index| bytes[index] == IALOAD);
+                let index = self.expression(source, 0, steps + usize::from(!is_nested));
+                format!("{array}[{}]", index.as_deref().unwrap_or("..."))
             }
             GETSTATIC => self.qualified(&self.member(source)?)?,
             GETFIELD => {

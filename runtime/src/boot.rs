@@ -34,6 +34,10 @@ impl Thread {
         self.call_static("java/lang/System", "initPhase1", "()V", args![])?;
         self.initialize_all(&["java/lang/StackOverflowError"])?;
         self.prepare_out_of_memory_errors()?;
+        // Where reflection is built on method handles, it refuses to work until this class has been initialised.
+        if self.boot_class("jdk/internal/misc/VM")?.field("javaLangInvokeInited").is_some() {
+            self.initialize_all(&["java/lang/invoke/MethodHandleNatives"])?;
+        }
         if self.call_static("java/lang/System", "initPhase2", "(ZZ)I", args![false, false])?.int() != 0 {
             return Ok(false);
         }

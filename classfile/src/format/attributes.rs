@@ -17,6 +17,17 @@ pub(super) enum Place {
     RecordComponent,
 }
 
+impl Place {
+    fn in_message(self) -> &'static str {
+        match self {
+            Self::Class => "",
+            Self::Field => " for field",
+            Self::Method | Self::Code => " for method",
+            Self::RecordComponent => " for record component",
+        }
+    }
+}
+
 /// Decodes an attribute that must be exactly as long as its contents.
 pub(super) fn exactly<'a, T>(
     name: &[u8],
@@ -45,7 +56,7 @@ impl<'a> ClassFile<'a> {
             if check_own(name, attribute.bytes)?
                 || place != Place::Code && self.check_common(name, attribute.bytes, place)?
             {
-                require!(!seen.contains(&name), "Multiple '{}' attributes", name.escape_ascii());
+                require!(!seen.contains(&name), "Multiple {} attributes{}", name.escape_ascii(), place.in_message());
                 seen.push(name);
             }
         }
@@ -68,8 +79,13 @@ impl<'a> ClassFile<'a> {
         })
     }
 
-    pub(super) fn check_class_list(&self, name: &[u8], bytes: &'a [u8]) -> Result<()> {
-        exactly(name, bytes, Reader::table::<u16>)?.try_for_each(|index| self.pool.class_name(index).map(drop))
+    fn check_class_index(&self, role: &str, index: u16) -> Result<()> {
+        require!(self.pool.tag(index) == Some(Tag::Class), "{role} class_info_index {index} has bad constant type");
+        Ok(())
+    }
+
+    pub(super) fn check_class_list(&self, role: &str, name: &[u8], bytes: &'a [u8]) -> Result<()> {
+        exactly(name, bytes, Reader::table::<u16>)?.try_for_each(|index| self.check_class_index(role, index))
     }
 
     pub(super) fn check_class_attributes(&self) -> Result<()> {
@@ -87,12 +103,7 @@ impl<'a> ClassFile<'a> {
                     );
                 }
                 b"BootstrapMethods" if self.since(major::JAVA_7) => self.check_bootstrap_methods(name, bytes)?,
-                b"NestHost" if self.since(major::JAVA_11) => {
-                    self.pool.class_name(exactly(name, bytes, Reader::u16)?)?;
-                    let has_members = self.attributes.find(&self.pool, "NestMembers").is_some();
-                    require!(!has_members, "Conflicting NestMembers and NestHost attributes");
-                }
-                b"NestMembers" if self.since(major::JAVA_11) => self.check_class_list(name, bytes)?,
+                b"NestHost" | b"NestMembers" if self.since(major::JAVA_11) => self.check_nest(name, bytes)?,
                 b"Record" if self.since(major::JAVA_16) => {
                     for component in exactly(name, bytes, |reader| read_record_components(&self.pool, reader))? {
                         check_field(component.name, component.descriptor)?;
@@ -101,12 +112,26 @@ impl<'a> ClassFile<'a> {
                 }
                 b"PermittedSubclasses" if self.since(major::JAVA_17) => {
                     require!(self.flags & access::FINAL == 0, "PermittedSubclasses attribute in final class");
-                    self.check_class_list(name, bytes)?;
+                    self.check_class_list("Permitted subclass", name, bytes)?;
                 }
                 _ => return Ok(false),
             }
             Ok(true)
         })
+    }
+
+    fn check_nest(&self, name: &[u8], bytes: &'a [u8]) -> Result<()> {
+        let other = if name == b"NestHost" { "NestMembers" } else { "NestHost" };
+        require!(
+            self.attributes.find(&self.pool, other).is_none(),
+            "Conflicting {} and {other} attributes",
+            name.escape_ascii()
+        );
+        if name == b"NestHost" {
+            self.check_class_index("Nest-host", exactly(name, bytes, Reader::u16)?)
+        } else {
+            self.check_class_list("Nest member", name, bytes)
+        }
     }
 
     fn is_zero_or(&self, index: u16, tag: Tag) -> bool {
@@ -123,6 +148,7 @@ impl<'a> ClassFile<'a> {
             require!(!is_array, "Outer class is an array class in InnerClasses attribute");
             require!(self.is_zero_or(entry.inner_name, Tag::Utf8), "Invalid inner name index {}", entry.inner_name);
             require!(entry.inner_class != entry.outer_class, "Class is both outer and inner class");
+            self.check_not_module(entry.flags)?;
             self.check_class_flags(entry.flags & access::OF_INNER_CLASS)?;
         }
         let keys = entries.map(|entry| (entry.inner_class, entry.outer_class, entry.inner_name, entry.flags));

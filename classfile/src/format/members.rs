@@ -77,7 +77,7 @@ impl<'a> ClassFile<'a> {
                     has_code = true;
                     self.check_code(&exactly(name, bytes, Code::parse)?, slots)?;
                 }
-                b"Exceptions" => self.check_class_list(name, bytes)?,
+                b"Exceptions" => self.check_class_list("Exception", name, bytes)?,
                 b"MethodParameters" => {
                     let _parameters = exactly(name, bytes, Reader::short_table::<MethodParameter>)?;
                 }

@@ -1,8 +1,9 @@
 //! Checks of the constant pool (JVMS 4.4).
 
 use super::{major, quoted, require};
+use crate::descriptor::MAX_DIMENSIONS;
 use crate::names::{self, CONSTRUCTOR};
-use crate::{ClassFile, Constant, MethodDescriptor, ReferenceKind, Result, Tag, mutf8};
+use crate::{ClassFile, Constant, FieldType, MethodDescriptor, ReferenceKind, Result, Tag, mutf8};
 
 impl ClassFile<'_> {
     pub(super) fn check_pool(&self) -> Result<()> {
@@ -43,7 +44,9 @@ impl ClassFile<'_> {
             constant @ (Constant::Dynamic(dynamic) | Constant::InvokeDynamic(dynamic)) => {
                 check_kind(dynamic.name, dynamic.descriptor, matches!(constant, Constant::InvokeDynamic(_)))?;
                 let has_bootstrap = usize::from(dynamic.bootstrap_index) < bootstrap_count;
-                require!(has_bootstrap, "Missing bootstrap method for constant pool index {index}");
+                let has_table = || self.attributes.find(&self.pool, "BootstrapMethods").is_some();
+                require!(has_bootstrap || has_table(), "Missing BootstrapMethods attribute");
+                require!(has_bootstrap, "Short length on BootstrapMethods");
             }
             Constant::Module(_) => require!(false, "Unknown constant tag {}", Tag::Module as u8),
             Constant::Package(_) => require!(false, "Unknown constant tag {}", Tag::Package as u8),
@@ -92,8 +95,11 @@ pub(super) fn check_field(name: &[u8], descriptor: &[u8]) -> Result<()> {
 
 pub(super) fn check_method(name: &[u8], descriptor: &[u8]) -> Result<()> {
     require!(names::is_method_name(name), "Illegal method name {}", quoted(name));
+    let is_bad_class = |ty: FieldType<'_>| !names::is_field_descriptor(ty.0) && ty.dimensions() <= MAX_DIMENSIONS;
     let fits = names::is_method_descriptor(descriptor)
         && (!name.starts_with(b"<") || MethodDescriptor(descriptor).result().0 == b"V");
+    let has_bad_class = !fits && MethodDescriptor(descriptor).parameters().any(is_bad_class);
+    require!(!has_bad_class, "Class name is empty or contains illegal character in descriptor {}", quoted(descriptor));
     require!(fits, "Method {} has illegal signature {}", quoted(name), quoted(descriptor));
     Ok(())
 }

@@ -6,7 +6,7 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::SeqCst, fence};
 
-use merapi_memory::Slot;
+use merapi_memory::{Address, Slot};
 use merapi_runtime::{Obj, Primitive, Result, Root, Thread};
 
 use crate::binding::{Binding, NativeClass, class, full, leaf};
@@ -35,6 +35,7 @@ pub(super) const NATIVES: &[NativeClass] = &[
 const MEMORY: &[Binding] = &[
     leaf("getReference", get_reference),
     leaf("getReferenceVolatile", get_reference),
+    leaf("getUncompressedObject", object_at),
     leaf("putReference", put_reference),
     leaf("putReferenceVolatile", put_reference_volatile),
     leaf("compareAndExchangeReference", exchange_reference),
@@ -97,6 +98,13 @@ fn get_reference<'t>(thread: &'t Thread, _: Unsafe<'_>, base: Obj<'_>, offset: i
     let is_referent = offset == thread.known().referent.offset.into() && base.class().reference_strength().is_some();
     // SAFETY: the slot belongs to a reachable object.
     unsafe { if is_referent { thread.read_weak(slot(base, offset)) } else { thread.read_root(slot(base, offset)) } }
+}
+
+/// The object whose full address is stored at `address`.
+fn object_at<'t>(thread: &'t Thread, this: Unsafe<'_>, address: i64) -> Option<Obj<'t>> {
+    let object = Some(get::<i64>(thread, this, None, address) as usize).filter(|&object| object != 0)?;
+    // SAFETY: the Java caller vouches that the address is current.
+    Some(unsafe { thread.wrap(thread.mutator().base().encode(Address(object))) })
 }
 
 fn put_reference(thread: &Thread, _: Unsafe<'_>, base: Obj<'_>, offset: i64, value: Base<'_>) {

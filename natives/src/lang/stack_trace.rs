@@ -96,7 +96,8 @@ pub(super) fn describe(thread: &mut Thread, element: &Root, method: MethodRef, l
 }
 
 fn explain_null(thread: &mut Thread, exception: &Root) -> Result<Option<Handle>> {
-    let backtrace = backtrace_of(thread, exception).filter(|_| settings().null_messages);
+    let backtrace = backtrace_of(thread, exception)
+        .filter(|backtrace| settings().null_messages && thread.backtrace_starts_at_thrower(thread.get(backtrace)));
     let thrower = frames_in(thread, backtrace.as_deref()).first().copied().filter(|frame| frame.instruction.is_some());
     let message = thrower
         .and_then(|frame| null_message::describe(frame.method.pool.file, frame.method.member, frame.bci().into()));

@@ -88,8 +88,10 @@ fn get(thread: &mut Thread, array: &Root, index: i32) -> Result<Option<Handle>> 
 
 fn get_primitive(thread: &mut Thread, array: &Root, index: i32, ty: BasicType) -> Result<u64> {
     let index = check_index(thread, array, index)?;
-    let bits = PrimitiveArray::of(thread.get(array)).and_then(|array| widen(array.element, array.get(index)?, ty));
-    bits.ok_or_else(|| refuse(thread, MISMATCH))
+    let Some(array) = PrimitiveArray::of(thread.get(array)) else {
+        return Err(refuse(thread, "Argument is not an array of primitive type"));
+    };
+    array.get(index).and_then(|bits| widen(array.element, bits, ty)).ok_or_else(|| refuse(thread, MISMATCH))
 }
 
 fn set(thread: &mut Thread, array: &Root, index: i32, value: Option<&Root>) -> Result<()> {

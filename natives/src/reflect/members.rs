@@ -55,7 +55,11 @@ pub(crate) fn attribute_bytes(
 }
 
 fn signature(thread: &mut Thread, class: ClassRef, attributes: Attributes<'static>) -> Result<Option<Handle>> {
-    optional_string(thread, class.file().and_then(|file| attributes.signature(&file.pool).ok()?))
+    class
+        .file()
+        .and_then(|file| attributes.signature(&file.pool).ok()?)
+        .map(|text| thread.intern_mutf8(text))
+        .transpose()
 }
 
 fn type_mirror(thread: &mut Thread, user: ClassRef, ty: FieldType<'_>) -> Result<Handle> {
