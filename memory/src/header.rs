@@ -118,3 +118,49 @@ impl Header {
         Self(self.0 & !SELF_FORWARDED)
     }
 }
+
+/// A header that threads share: an object's, or a model checker's. The provided methods are the protocols on it.
+pub trait HeaderCell {
+    /// Reads the header.
+    fn load(&self) -> Header;
+
+    /// Replaces the header if it is still `expected`, and otherwise returns what it is.
+    fn exchange(&self, expected: Header, header: Header) -> Result<(), Header>;
+
+    /// See [`Object::identity_hash`](crate::Object::identity_hash).
+    #[inline(always)]
+    fn identity_hash(&self, generate: impl FnOnce() -> u32) -> u32 {
+        let mut header = self.load();
+        if header.hash() != 0 {
+            return header.hash();
+        }
+        let hash = header.with_hash(generate()).hash().max(1);
+        loop {
+            match self.exchange(header, header.with_hash(hash)) {
+                Ok(()) => return hash,
+                Err(found) if found.hash() != 0 => return found.hash(),
+                Err(found) => header = found,
+            }
+        }
+    }
+
+    /// See [`Object::exchange_lock`](crate::Object::exchange_lock).
+    #[inline(always)]
+    fn exchange_lock(&self, from: LockState, to: LockState) -> Result<(), LockState> {
+        let mut header = self.load();
+        while header.lock() == from {
+            match self.exchange(header, header.with_lock(to)) {
+                Ok(()) => return Ok(()),
+                Err(found) => header = found,
+            }
+        }
+        Err(header.lock())
+    }
+
+    /// In an evacuation: replaces `header`, which the caller read from `object`, with the forwarding header. If another
+    /// worker has forwarded the object first, the error says where to.
+    #[inline(always)]
+    fn forward(&self, object: Ref, header: Header, forwarding: Header) -> Result<(), Ref> {
+        self.exchange(header, forwarding).map_err(|winner| winner.forwardee(object))
+    }
+}

@@ -28,7 +28,7 @@ pub use barrier::{Barrier, BarrierHooks};
 pub use collector::{AllocationError, Allocator, Collector, Constructor, Description, HeapContext, Pool, Step, Usage};
 pub use config::{ConfigError, HeapConfig, Stress};
 pub use events::{Cause, Collection, Event, Events, Listener, RarePath, Tenuring};
-pub use header::{Header, LockState};
+pub use header::{Header, HeaderCell, LockState};
 pub use heap::Heap;
 pub use host::{BackgroundTask, Host, RootVisitor, World};
 pub use linux::{HUGE_PAGE_BYTES, Machine, Mapping, PAGE_BYTES, Table, Zeroable};

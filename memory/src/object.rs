@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::layout::{ARRAY_DATA_OFFSET, ARRAY_LENGTH_OFFSET, HEADER_BYTES, OBJECT_ALIGNMENT};
-use crate::{Address, Header, LockState, ShapeId, Slot, Span};
+use crate::{Address, Header, HeaderCell, LockState, ShapeId, Slot, Span};
 
 /// A decoded reference. It is good until the next collection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,31 +104,13 @@ impl Object {
     /// The identity hash. The first call takes it from the low 31 bits of `generate`'s result, avoiding zero.
     #[inline]
     pub fn identity_hash(self, generate: impl FnOnce() -> u32) -> u32 {
-        let mut header = self.header();
-        if header.hash() != 0 {
-            return header.hash();
-        }
-        let hash = header.with_hash(generate()).hash().max(1);
-        loop {
-            match self.exchange_header(header, header.with_hash(hash)) {
-                Ok(()) => return hash,
-                Err(found) if found.hash() != 0 => return found.hash(),
-                Err(found) => header = found,
-            }
-        }
+        HeaderCell::identity_hash(&self, generate)
     }
 
     /// Changes the lock bits from `from` to `to`, or returns what they are instead.
     #[inline(always)]
     pub fn exchange_lock(self, from: LockState, to: LockState) -> Result<(), LockState> {
-        let mut header = self.header();
-        while header.lock() == from {
-            match self.exchange_header(header, header.with_lock(to)) {
-                Ok(()) => return Ok(()),
-                Err(found) => header = found,
-            }
-        }
-        Err(header.lock())
+        HeaderCell::exchange_lock(&self, from, to)
     }
 
     /// The 32-bit field at `offset`.
@@ -169,5 +151,17 @@ impl Object {
     pub unsafe fn elements<'a>(self) -> &'a [Slot] {
         // SAFETY: a reference array holds `length` slots from its data offset on.
         unsafe { std::slice::from_raw_parts((self.0 + ARRAY_DATA_OFFSET).as_ptr(), self.length() as usize) }
+    }
+}
+
+impl HeaderCell for Object {
+    #[inline(always)]
+    fn load(&self) -> Header {
+        self.header()
+    }
+
+    #[inline(always)]
+    fn exchange(&self, expected: Header, header: Header) -> Result<(), Header> {
+        self.exchange_header(expected, header)
     }
 }

@@ -4,18 +4,18 @@
 //! and nobody waits for it. One word per thread says which, and whether a stop is under way.
 #![allow(unsafe_code)]
 
+mod handshake;
+
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
+use self::handshake::Handshake;
+pub(crate) use self::handshake::Participant;
 use crate::Thread;
 use crate::linux::futex;
-
-pub(crate) const RUNNING: u32 = 0;
-pub(crate) const SAFE: u32 = 1;
-const STOPPING: u32 = 2;
 
 /// The stack limit that fails every check.
 pub(crate) const ARMED: usize = usize::MAX;
@@ -41,9 +41,7 @@ pub(crate) struct Roster {
 pub(crate) struct Safepoints {
     /// Whoever stops the world holds this throughout, so it is locked only from a safe region.
     pub(crate) roster: Mutex<Roster>,
-    awaited: AtomicU32,
-    resumptions: AtomicU32,
-    has_sleepers: AtomicBool,
+    handshake: Handshake,
 }
 
 /// Proof that no other thread runs Java or touches the heap.
@@ -77,66 +75,27 @@ impl Safepoints {
         let mut stopped = Stopped { roster: &roster, time_to_stop: Duration::ZERO, slowest: None };
         let mut running = Vec::new();
         for thread in stopped.threads() {
-            self.awaited.fetch_add(1, SeqCst);
-            if thread.state.fetch_or(STOPPING, SeqCst) & SAFE == 0 {
+            if self.handshake.request(&thread.state) {
                 thread.stack_limit.store(ARMED, SeqCst);
                 running.push(thread);
-            } else {
-                self.awaited.fetch_sub(1, SeqCst);
             }
         }
-        self.await_all();
-        let slowest = running.iter().min_by_key(|thread| thread.arrival.load(Relaxed)).map(|thread| thread.os_id());
+        self.handshake.await_all();
+        let slowest = running.iter().min_by_key(|thread| thread.state.arrival()).map(|thread| thread.os_id());
         (stopped.time_to_stop, stopped.slowest) = (began.elapsed(), slowest);
         let result = action(&stopped);
         for thread in stopped.threads() {
             thread.stack_limit.store(thread.native_limit, Relaxed);
-            thread.state.fetch_and(!STOPPING, SeqCst);
+            thread.state.release();
         }
         // Leaving the safe region under the lock lets the caller use what it allocated before another stop.
         if let Some(caller) = caller {
-            caller.state.store(RUNNING, SeqCst);
+            caller.state.become_running(&self.handshake);
         }
-        self.resume(&mut roster);
-        result
-    }
-
-    fn await_all(&self) {
-        for round in 0u32.. {
-            match self.awaited.load(SeqCst) {
-                0 => return,
-                _ if round < SPINS => std::hint::spin_loop(),
-                count => futex::wait(&self.awaited, count, None),
-            }
-        }
-    }
-
-    fn resume(&self, roster: &mut MutexGuard<'_, Roster>) {
-        self.resumptions.fetch_add(1, SeqCst);
-        if self.has_sleepers.swap(false, SeqCst) {
-            futex::wake_all(&self.resumptions);
+        if self.handshake.wake_sleepers() {
             roster.no_stop_before = Some(Instant::now() + BREATHING_SPACE);
         }
-    }
-
-    #[cold]
-    fn report_arrival(&self, thread: &Thread) {
-        thread.arrival.store(self.awaited.load(Relaxed), Relaxed);
-        if self.awaited.fetch_sub(1, SeqCst) == 1 {
-            futex::wake_all(&self.awaited);
-        }
-    }
-
-    #[cold]
-    fn await_resumption(&self, thread: &Thread) {
-        loop {
-            let round = self.resumptions.load(SeqCst);
-            self.has_sleepers.store(true, SeqCst);
-            if thread.state.compare_exchange(SAFE, RUNNING, SeqCst, SeqCst).is_ok() {
-                return;
-            }
-            futex::wait(&self.resumptions, round, None);
-        }
+        result
     }
 }
 
@@ -198,8 +157,8 @@ impl Thread {
     /// Must follow [`Thread::enter_safe_region`], on the same thread.
     #[inline(always)]
     pub unsafe fn leave_safe_region(&self) {
-        if self.critical_sections.get() == 0 && self.state.compare_exchange(SAFE, RUNNING, SeqCst, SeqCst).is_err() {
-            self.vm().safepoints.await_resumption(self);
+        if self.critical_sections.get() == 0 {
+            self.state.become_running(&self.vm().safepoints.handshake);
         }
     }
 
@@ -215,8 +174,6 @@ impl Thread {
 
     #[inline(always)]
     pub(crate) fn become_safe(&self) {
-        if self.state.fetch_add(SAFE, SeqCst) & STOPPING != 0 {
-            self.vm().safepoints.report_arrival(self);
-        }
+        self.state.become_safe(&self.vm().safepoints.handshake);
     }
 }

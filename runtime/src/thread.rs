@@ -11,7 +11,7 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::AtomicUsize;
 
 use merapi_classloader::{Dispatch, LoaderRef};
 use merapi_memory::{Mutator, ShapeId, Slot};
@@ -45,7 +45,7 @@ pub struct Thread {
     /// What `Thread.currentThread` gives.
     pub(crate) current: Slot,
     pub(crate) scoped_value_cache: Slot,
-    pub(crate) state: AtomicU32,
+    pub(crate) state: safepoint::Participant,
     /// How many more calls and backward branches the interpreter makes before it polls and counts.
     pub fuel: Cell<u32>,
     /// How much fuel it was last given, which is what the next sample stands for.
@@ -57,8 +57,6 @@ pub struct Thread {
     pub(crate) peer: &'static Peer,
     pub(crate) native_limit: usize,
     pub(crate) critical_sections: Cell<u32>,
-    /// How many threads the last stop still waited for when this one arrived.
-    pub(crate) arrival: AtomicU32,
     hash_seed: Cell<u32>,
     os_id: i32,
     /// The classes whose supertypes this thread is loading.
@@ -109,7 +107,7 @@ impl Thread {
             exception: Slot::default(),
             current: Slot::default(),
             scoped_value_cache: Slot::default(),
-            state: AtomicU32::new(safepoint::SAFE),
+            state: safepoint::Participant::new(),
             fuel: Cell::new(1),
             fuel_given: Cell::new(1),
             scratch: Default::default(),
@@ -118,7 +116,6 @@ impl Thread {
             peer,
             native_limit,
             critical_sections: Cell::new(0),
-            arrival: AtomicU32::new(0),
             hash_seed: Cell::new(vm.census.next_seed()),
             os_id: threads::current_id(),
             defining: RefCell::default(),

@@ -1,7 +1,7 @@
 //! One worker's part in an evacuation: the copying loop.
 
 use merapi_memory::layout::align_object;
-use merapi_memory::{Allocator, Header, Object, Ref, Shape, ShapeKind, Slot, Span};
+use merapi_memory::{Allocator, Header, HeaderCell, Object, Ref, Shape, ShapeKind, Slot, Span};
 
 use super::buffer::CopyBuffer;
 use super::{Evacuated, EvacuationPlan, Run};
@@ -160,8 +160,8 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
         let arena = &self.core.arena;
         let (object, copy, moved) = (arena.object(reference), arena.object_at(to.start), arena.base().encode(to.start));
         // Claiming first keeps the atomic operation from waiting for the copy's stores. Nobody else reads the copy yet.
-        if let Err(winner) = self.install(object, header, header.forwarded_to(moved)) {
-            return winner.forwardee(reference);
+        if let Err(winner) = self.install(reference, header, header.forwarded_to(moved)) {
+            return winner;
         }
         arena.copy(object.address(), to.start, to.bytes());
         let buffer = &mut self.buffers[destination as usize];
@@ -178,9 +178,10 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
     }
 
     #[inline(always)]
-    fn install(&self, object: Object, header: Header, forwarding: Header) -> Result<(), Header> {
+    fn install(&self, reference: Ref, header: Header, forwarding: Header) -> Result<(), Ref> {
+        let object = self.core.arena.object(reference);
         if self.shared {
-            return object.exchange_header(header, forwarding);
+            return object.forward(reference, header, forwarding);
         }
         object.set_header(forwarding);
         Ok(())
@@ -210,8 +211,8 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
                 return moved;
             }
         }
-        if let Err(winner) = self.install(object, header, header.self_forwarded()) {
-            return winner.forwardee(reference);
+        if let Err(winner) = self.install(reference, header, header.self_forwarded()) {
+            return winner;
         }
         self.outcome.stranded.push(reference);
         self.scan(reference, object, shape);

@@ -1,0 +1,115 @@
+//! The protocol between a thread that stops the world and the others.
+//!
+//! It takes its atomics from the parent module, so that a model checker can run it with its own.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::{AtomicBool, AtomicU32, SPINS, futex};
+
+const RUNNING: u32 = 0;
+const SAFE: u32 = 1;
+const STOPPING: u32 = 2;
+
+/// One thread's side: whether it is in a safe region, and whether a stop is under way.
+pub(crate) struct Participant {
+    state: AtomicU32,
+    /// How many threads were still awaited when this one last stopped.
+    arrival: AtomicU32,
+}
+
+impl Participant {
+    /// A thread in a safe region.
+    pub(crate) fn new() -> Self {
+        Self { state: AtomicU32::new(SAFE), arrival: AtomicU32::new(0) }
+    }
+
+    /// Of the threads that a stop waited for, the last has the lowest.
+    pub(crate) fn arrival(&self) -> u32 {
+        self.arrival.load(SeqCst)
+    }
+
+    #[inline(always)]
+    pub(crate) fn become_safe(&self, handshake: &Handshake) {
+        if self.state.fetch_add(SAFE, SeqCst) & STOPPING != 0 {
+            handshake.report_arrival(self);
+        }
+    }
+
+    /// Waits out any stop that is under way.
+    #[inline(always)]
+    pub(crate) fn become_running(&self, handshake: &Handshake) {
+        if !self.try_to_run() {
+            handshake.await_resumption(self);
+        }
+    }
+
+    #[inline(always)]
+    fn try_to_run(&self) -> bool {
+        self.state.compare_exchange(SAFE, RUNNING, SeqCst, SeqCst).is_ok()
+    }
+
+    /// Lets the thread leave its safe region again. See also [`Handshake::wake_sleepers`].
+    pub(crate) fn release(&self) {
+        self.state.fetch_and(!STOPPING, SeqCst);
+    }
+}
+
+/// The stopping side. One thread at a time uses it.
+#[derive(Default)]
+pub(crate) struct Handshake {
+    awaited: AtomicU32,
+    resumptions: AtomicU32,
+    has_sleepers: AtomicBool,
+}
+
+impl Handshake {
+    /// Holds a thread in its present or next safe region, and says whether it is running and must be told to poll.
+    pub(crate) fn request(&self, thread: &Participant) -> bool {
+        self.awaited.fetch_add(1, SeqCst);
+        let is_running = thread.state.fetch_or(STOPPING, SeqCst) & SAFE == 0;
+        if !is_running {
+            self.awaited.fetch_sub(1, SeqCst);
+        }
+        is_running
+    }
+
+    pub(crate) fn await_all(&self) {
+        for round in 0u32.. {
+            match self.awaited.load(SeqCst) {
+                0 => return,
+                _ if round < SPINS => std::hint::spin_loop(),
+                count => futex::wait(&self.awaited, count, None),
+            }
+        }
+    }
+
+    /// Wakes the released threads that were held up, and says whether there were any.
+    pub(crate) fn wake_sleepers(&self) -> bool {
+        self.resumptions.fetch_add(1, SeqCst);
+        let had_sleepers = self.has_sleepers.swap(false, SeqCst);
+        if had_sleepers {
+            futex::wake_all(&self.resumptions);
+        }
+        had_sleepers
+    }
+
+    #[cold]
+    fn report_arrival(&self, thread: &Participant) {
+        thread.arrival.store(self.awaited.load(SeqCst), SeqCst);
+        if self.awaited.fetch_sub(1, SeqCst) == 1 {
+            futex::wake_all(&self.awaited);
+        }
+    }
+
+    #[cold]
+    fn await_resumption(&self, thread: &Participant) {
+        loop {
+            let round = self.resumptions.load(SeqCst);
+            self.has_sleepers.store(true, SeqCst);
+            if thread.try_to_run() {
+                return;
+            }
+            futex::wait(&self.resumptions, round, None);
+        }
+    }
+}
