@@ -1,0 +1,32 @@
+//! What programs plug into the VM: JNI libraries and Java agents.
+
+use std::process::Command;
+
+use crate::harness::{JDKS, Scratch, compile, java_files, java_folder, merapi, run, tool};
+
+#[test]
+fn a_jni_library_works() {
+    let (folder, scratch, jdk) = (java_folder().join("native"), Scratch::new(), &JDKS[0]);
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-pthread", "-o"]).arg(scratch.0.join("libjni.so")).arg(folder.join("jni.c"));
+    run(cc.arg("-I").arg(jdk.home.join("include")).arg("-I").arg(jdk.home.join("include/linux"))).succeeded();
+    let classes = compile(jdk, &[], &java_files(&folder));
+    for (jdk, mode) in JDKS.iter().cycle().zip(["-Xint", "-XX:+UseG1GC", "-Xcomp"]) {
+        let mut command = merapi(jdk);
+        command.env("LD_LIBRARY_PATH", &scratch.0).args([mode, "-Xmx64m", "-cp"]).arg(&classes).arg("Jni");
+        assert_eq!(run(&mut command).succeeded(), include_str!("../java/native/Jni.out"), "{command:?}");
+    }
+}
+
+#[test]
+fn an_agent_transforms_retransforms_and_redefines() {
+    let (scratch, classes) = (Scratch::new(), compile(&JDKS[0], &[], &java_files(&java_folder().join("agent"))));
+    let manifest = "Premain-Class: Agent\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n";
+    let (jar, manifest) = (scratch.0.join("agent.jar"), scratch.write("manifest", manifest));
+    run(tool(&JDKS[0], "jar").arg("-cfm").arg(&jar).arg(manifest).arg("-C").arg(classes).arg(".")).succeeded();
+    for jdk in JDKS.iter() {
+        let outcome = run(merapi(jdk).current_dir(&scratch.0).args(["-javaagent:agent.jar=bravo", "Agent"]));
+        assert_eq!(outcome.succeeded(), include_str!("../java/agent/Agent.out"));
+    }
+    run(merapi(&JDKS[0]).args(["-javaagent:absent.jar", "Agent"])).failed_with("absent.jar");
+}
