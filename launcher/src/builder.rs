@@ -78,7 +78,7 @@ impl VmBuilder {
     fn native_settings(&self, machine: Machine) -> Settings {
         let (options, flags) = (&self.options, &self.options.flags.runtime);
         Settings {
-            library_folder: self.jdk.home.join("lib"),
+            library_folder: self.jdk.libraries.clone(),
             image: self.jdk.image.clone(),
             arguments: options.arguments.clone(),
             assertions: options.assertions.clone(),
@@ -87,6 +87,7 @@ impl VmBuilder {
             finalization: !options.finalization_disabled,
             null_messages: flags.show_code_details,
             reduced_signals: flags.reduce_signal_usage,
+            on_quit: merapi_services::management::print_thread_dump,
         }
     }
 
@@ -102,6 +103,7 @@ impl VmBuilder {
             },
             verification: options.verification,
             enable_preview: options.preview,
+            exit_on_out_of_memory: flags.exit_on_out_of_memory,
             log_classes: options.verbose_class,
             allows_redefinition: !options.agents.is_empty(),
             max_trace_depth: if flags.max_trace_depth == 0 { usize::MAX } else { flags.max_trace_depth },

@@ -131,6 +131,10 @@ impl Flags {
         if self.set_known(name, setting)? || hints::is_hint(name) || self.runtime.ignore_unrecognized_options {
             return Ok(());
         }
+        if hints::is_missing_diagnostic(name) {
+            eprintln!("Merapi warning: ignoring -XX:{text}, which is not supported");
+            return Ok(());
+        }
         match self.describe().iter().map(|flag| (edit_distance(name, flag.name), flag.name)).min() {
             Some((..=3, similar)) => refuse!("Unrecognized VM option '{text}'. Did you mean '{similar}'?"),
             _ => refuse!("Unrecognized VM option '{text}'. -XX:+PrintFlagsFinal lists the flags."),

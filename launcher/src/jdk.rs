@@ -16,6 +16,8 @@ const ADVICE: &str = "Set JAVA_HOME to an OpenJDK 17, 21 or 25.";
 pub struct Jdk {
     /// The folder that holds `lib/modules`.
     pub home: PathBuf,
+    /// Where its native libraries really are. They find each other relative to that, not to a link.
+    pub libraries: PathBuf,
     /// The runtime image.
     pub image: ImageLoader,
     /// The version of its class files.
@@ -60,6 +62,9 @@ impl Jdk {
         if !SUPPORTED_RELEASES.contains(&version.feature_release()) {
             refuse!("{} is JDK {}, which is not supported. {ADVICE}", home.display(), version.feature_release());
         }
-        Ok(Self { home, image, version })
+        let libjava = home.join("lib/libjava.so");
+        let libjava =
+            libjava.canonicalize().map_err(|error| LaunchError::new(format_args!("{}: {error}", libjava.display())))?;
+        Ok(Self { home, libraries: libjava.with_file_name(""), image, version })
     }
 }

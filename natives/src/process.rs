@@ -33,6 +33,8 @@ pub struct Settings {
     pub null_messages: bool,
     /// Whether the termination signals are left to the process.
     pub reduced_signals: bool,
+    /// What `SIGQUIT` does.
+    pub on_quit: fn(&mut Thread) -> Result<()>,
 }
 
 pub(crate) struct Process {

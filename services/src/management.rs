@@ -5,9 +5,12 @@ mod memory;
 mod notifications;
 mod snapshot;
 mod statistics;
+mod thread_dump;
 mod threads;
 mod vm;
 mod vm_flags;
+
+pub use thread_dump::print_thread_dump;
 
 use merapi_natives::binding::NativeClass;
 use merapi_runtime::{Handle, Result, Thread, Vm};

@@ -1,8 +1,12 @@
-//! HotSpot flags that only tune or unlock parts of HotSpot. Start scripts carry them, so they are accepted, and they
-//! have no effect. A flag that promises behaviour does not belong here.
+//! HotSpot flags that start scripts carry, and that have no effect here.
 
+/// These only tune or unlock parts of HotSpot, and are accepted in silence.
 const HINTS: &[&str] = &[
     "AutoCreateSharedArchive",
+    "G1NewSizePercent",
+    "G1ReservePercent",
+    "ParallelRefProcEnabled",
+    "UseFastAccessorMethods",
     "CompactStrings",
     "CompressedClassSpaceSize",
     "DisableAttachMechanism",
@@ -22,6 +26,21 @@ const HINTS: &[&str] = &[
     "UsePerfData",
     "UseStringDeduplication",
 ];
+
+/// These ask for diagnostics that Merapi lacks. A program runs the same without, so they get a warning.
+const MISSING_DIAGNOSTICS: &[&str] = &[
+    "CrashOnOutOfMemoryError",
+    "ErrorFile",
+    "HeapDumpOnOutOfMemoryError",
+    "HeapDumpPath",
+    "NativeMemoryTracking",
+    "OnError",
+    "OnOutOfMemoryError",
+];
+
+pub(super) fn is_missing_diagnostic(name: &str) -> bool {
+    MISSING_DIAGNOSTICS.contains(&name)
+}
 
 pub(super) fn is_hint(name: &str) -> bool {
     HINTS.contains(&name)

@@ -19,6 +19,8 @@ flag_group! {
         max_metaspace_size "MaxMetaspaceSize": Option<Size> = None,
         /// The most frames that an exception records; 0 for all.
         max_trace_depth "MaxJavaStackTraceDepth": usize = 1024,
+        /// Exit with status 3 when the heap runs out, rather than throw.
+        exit_on_out_of_memory "ExitOnOutOfMemoryError": bool = false,
         /// Say in a NullPointerException's message what was null.
         show_code_details "ShowCodeDetailsInExceptionMessages": bool = true,
         /// Leave SIGHUP, SIGINT, SIGQUIT and SIGTERM to the process, as -Xrs.

@@ -144,3 +144,21 @@ fn a_missing_or_unsupported_jdk_is_named() {
     scratch.write("lib/modules", "not an image");
     with_home().failed_with("lib/modules is corrupt");
 }
+
+#[test]
+fn running_out_of_memory_ends_the_process_only_on_request() {
+    assert_eq!(launch("-Xmx16m Mishaps memory").succeeded(), "survived\n");
+    assert_eq!(launch("-Xmx16m -XX:+ExitOnOutOfMemoryError Mishaps memory").status, Some(3));
+}
+
+#[test]
+fn sigquit_prints_the_threads_and_the_program_goes_on() {
+    let dump = launch("Mishaps quit").succeeded();
+    assert!(dump.contains("\"main\"") && dump.contains("at Mishaps.main") && dump.contains("- locked"), "{dump}");
+}
+
+#[test]
+fn a_fault_is_reported() {
+    let outcome = launch("Mishaps fault");
+    assert!(outcome.status.is_none() && outcome.stderr.contains("SIGSEGV at address 0x8"), "{outcome:?}");
+}

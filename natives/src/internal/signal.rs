@@ -31,7 +31,11 @@ fn handle(thread: &mut Thread, signal: i32, handler: i64) -> Result<i64> {
     }
     static DISPATCHER: Once = Once::new();
     let mut started = Ok(());
-    DISPATCHER.call_once(|| started = thread.vm().spawn(0, dispatch));
+    DISPATCHER.call_once(|| {
+        started = thread.vm().spawn(0, dispatch);
+        // SAFETY: the handler is the VM's own.
+        unsafe { signals::exchange_handler(SIGQUIT, (!settings().reduced_signals).then(signals::queueing_handler)) };
+    });
     started.map_err(|error| {
         thread.throw("java/lang/OutOfMemoryError", format!("unable to create the signal thread: {error}"))
     })?;
@@ -59,6 +63,9 @@ fn dispatch(thread: &mut Thread) {
 }
 
 fn deliver(thread: &mut Thread, signal: i32) -> Result<()> {
+    if signal == SIGQUIT {
+        return (settings().on_quit)(thread);
+    }
     // Most processes never get a signal, so the Java side of this thread waits for the first.
     if thread.current_thread().is_none() {
         thread.become_java_thread(Some("Signal Dispatcher"), thread.thread_groups()[0], true)?;

@@ -46,6 +46,11 @@ impl Thread {
         let errors = &self.vm().out_of_memory;
         let Some(shared) = errors.shared.get() else { crate::boot::fail("the heap is too small") };
         let shared = self.get(&shared[usize::from(cause == AllocationError::OverheadLimit)]);
+        if self.vm().options.exit_on_out_of_memory {
+            let message = shared.get_ref(self.known().throwable_message).map(|text| text.to_rust_string());
+            println!("Terminating due to java.lang.OutOfMemoryError: {}", message.unwrap_or_default());
+            std::process::exit(3);
+        }
         let Some(spare) = errors.spares.lock().pop() else { return self.throw_object(shared) };
         let (error, message) = (self.get(&spare), self.known().throwable_message);
         error.set_ref(message, shared.get_ref(message));
