@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use merapi_bytecode::{RootMap, translate_method};
 use merapi_classfile::{ClassFile, Version, access};
 use merapi_classloader::source::{ClassLoader, ImageLoader};
 use merapi_verifier::{Error, Hierarchy, LoadFailed, verify};
@@ -116,23 +117,49 @@ fn a_type_error_names_the_method_the_offset_and_the_types() {
     assert!(message.contains("Type integer (current frame, stack[1]) is not assignable to float"), "{message}");
 }
 
+/// The offsets in a class file of its methods' instructions.
+fn code_offsets(class: &ClassFile<'_>) -> Vec<usize> {
+    let bodies = class.methods.iter().filter_map(|method| method.attributes.code(&class.pool).unwrap());
+    bodies
+        .flat_map(|code| (code.bytes.as_ptr().addr() - class.bytes.as_ptr().addr()..).take(code.bytes.len()))
+        .collect()
+}
+
+/// `MERAPI_TEST_ROUNDS` multiplies the number of mutants.
 #[test]
-fn a_damaged_class_is_judged_without_a_panic() {
+fn a_damaged_class_is_refused_or_else_translates() {
     let library = std::cell::RefCell::new(Library::new());
-    let victims = ["java/util/ArrayList", "java/io/BufferedReader", "java/util/Optional", "java/lang/Shutdown"];
-    let damage = prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4);
-    let config = Config { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    proptest!(config, |(victim in prop::sample::select(victims.to_vec()), damage in damage, old: bool)| {
-        let library = &mut *library.borrow_mut();
-        let mut bytes = library.load(victim.as_bytes()).unwrap().bytes.to_vec();
-        damage.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
-        if let Ok(mut class) = ClassFile::parse(&bytes) && class.check_format().is_ok() {
-            if old {
-                class.version.major = 49;
-            }
-            if let Err(Error::Verify(message)) = library.verify(&class) {
-                prop_assert!(message.contains("Location"));
-            }
+    let names =
+        ["java/util/BitSet", "java/io/BufferedReader", "java/util/Optional", "java/lang/Shutdown", "java/util/UUID"];
+    let victims = names
+        .map(|name| library.borrow_mut().load(name.as_bytes()).unwrap())
+        .map(|class| (class.bytes, code_offsets(class)));
+    let rounds: u32 = std::env::var("MERAPI_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let config =
+        Config { cases: 20_000 * rounds, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let damage = prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..3);
+    proptest!(config, |(victim in 0..victims.len(), damage in damage, only_code: bool, by_inference: bool)| {
+        let (mut bytes, code) = (victims[victim].0.to_vec(), &victims[victim].1);
+        for (at, byte) in damage {
+            let offset = if only_code { *at.get(code) } else { at.index(bytes.len()) };
+            bytes[offset] = byte;
+        }
+        let Some(mut class) = ClassFile::parse(&bytes).ok().filter(|class| class.check_format().is_ok()) else { return Ok(()) };
+        if by_inference {
+            class.version.major = 49;
+        }
+        match library.borrow_mut().verify(&class) {
+            Ok(()) => prop_assert_eq!(first_untranslatable(&class), None),
+            Err(Error::Verify(message)) => prop_assert!(message.contains("Location")),
+            Err(Error::Format(_) | Error::LoadFailed) => {}
         }
     });
+}
+
+fn first_untranslatable(class: &ClassFile<'_>) -> Option<String> {
+    class.methods.iter().find_map(|method| {
+        let code = method.attributes.code(&class.pool).unwrap()?;
+        let translated = translate_method(&code, method.descriptor, method.method_flags(), &class.pool);
+        translated.map(|code| RootMap::new(&code)).err().map(|error| format!("{}: {error}", method.name.escape_ascii()))
+    })
 }

@@ -15,9 +15,11 @@ use crate::jni::attachment;
 /// Set while a thread runs a transformer. The classes that the transformer itself loads are not offered to it.
 pub(crate) type Transforming = Cell<bool>;
 
+type Key = (usize, Vec<u8>);
+
 /// Where retransformation starts from, for the classes whose own file is not that. A loader is named by its address,
 /// so an entry is replaced when another loader there defines that name.
-static ORIGINALS: Mutex<BTreeMap<(usize, Vec<u8>), Arc<[u8]>>> = Mutex::new(BTreeMap::new());
+static ORIGINALS: Mutex<BTreeMap<Key, Arc<[u8]>>> = Mutex::new(BTreeMap::new());
 
 struct Subject<'a> {
     loader: LoaderRef,
@@ -27,7 +29,7 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    fn key(&self) -> (usize, Vec<u8>) {
+    fn key(&self) -> Key {
         (std::ptr::from_ref(self.loader).addr(), self.name.to_vec())
     }
 

@@ -97,8 +97,8 @@ unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) ->
     let result = match (attachment(thread).pending.replace(outer_exception), method.result) {
         (Some(exception), _) => Err(thread.throw_object(thread.get(&exception))),
         (None, BasicType::Float | BasicType::Double) => Ok(registers.floats[0]),
-        // SAFETY: the function returns a `jobject`, and its local references have not been deleted yet.
         (None, BasicType::Reference) => {
+            // SAFETY: the function returns a `jobject`, and its local references have not been deleted yet.
             Ok(unsafe { JObject::from_bits(registers.integers[0]) }.get(thread).bits(thread))
         }
         (None, primitive) => Ok(extend(primitive, registers.integers[0])),
