@@ -154,6 +154,12 @@ impl<'a> ClassFile<'a> {
         })
     }
 
+    /// Gives the class another name, as a hidden class gets. Descriptors that hold the old one no longer mean it.
+    pub fn rename(&mut self, name: &'a [u8]) {
+        self.name = name;
+        self.pool.renamed = Some((self.this_class, name));
+    }
+
     /// Whether the file describes an interface.
     pub fn is_interface(&self) -> bool {
         self.flags & access::INTERFACE != 0

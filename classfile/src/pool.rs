@@ -168,6 +168,8 @@ pub struct ConstantPool<'a> {
     file: &'a [u8],
     /// Where each entry's tag is. An unusable index has 0, where the magic number reads as no tag.
     offsets: Box<[u32]>,
+    /// A `Class` entry that stands for another name than the file gives.
+    pub(crate) renamed: Option<(u16, &'a [u8])>,
 }
 
 impl<'a> ConstantPool<'a> {
@@ -188,7 +190,7 @@ impl<'a> ConstantPool<'a> {
         if index > count {
             return Err(Error::format(format_args!("Invalid constant pool entry {}", count - 1)));
         }
-        Ok(Self { file, offsets })
+        Ok(Self { file, offsets, renamed: None })
     }
 
     /// `constant_pool_count`: one more than the last index.
@@ -230,7 +232,10 @@ impl<'a> ConstantPool<'a> {
     /// The name in a `Class` entry.
     #[inline]
     pub fn class_name(&self, index: u16) -> Result<&'a [u8]> {
-        self.text_of(index, Tag::Class)
+        match self.renamed {
+            Some((renamed, name)) if renamed == index => Ok(name),
+            _ => self.text_of(index, Tag::Class),
+        }
     }
 
     /// The text of a `String` entry.
@@ -281,7 +286,7 @@ impl<'a> ConstantPool<'a> {
             Tag::Float => Constant::Float(f32::from_bits(entry.u32()?)),
             Tag::Long => Constant::Long(entry.u64()? as i64),
             Tag::Double => Constant::Double(f64::from_bits(entry.u64()?)),
-            Tag::Class => Constant::Class(self.utf8(entry.u16()?)?),
+            Tag::Class => Constant::Class(self.class_name(index)?),
             Tag::String => Constant::String(self.utf8(entry.u16()?)?),
             Tag::MethodType => Constant::MethodType(self.utf8(entry.u16()?)?),
             Tag::Module => Constant::Module(self.utf8(entry.u16()?)?),

@@ -64,6 +64,17 @@ impl Class {
         if as_subclass || self.shares_package_with(declarer) { MemberAccess::Allowed } else { MemberAccess::Denied }
     }
 
+    fn place(&self) -> String {
+        let module = self.module().name().map_or("unnamed module".to_owned(), |name| format!("module {name}"));
+        format!("{module} of loader {}", self.loader.description)
+    }
+
+    /// Says in which module and loader the class is and, for a program's own loader, what its parent is.
+    pub fn describe_origin(&self) -> String {
+        let parent = self.loader.parent_description.as_ref().map(|parent| format!(", parent loader {parent}"));
+        format!("{self} is in {}{}", self.place(), parent.unwrap_or_default())
+    }
+
     /// The error for using `member`, a field or method of `declarer` that has `flags`, from this class.
     pub fn denied(&self, declarer: &Class, flags: u16, member: std::fmt::Arguments<'_>) -> LinkError {
         let visibility = match flags & access::VISIBILITY {
@@ -78,10 +89,7 @@ impl Class {
 
 /// Says in which modules and loaders two classes are, as HotSpot's messages do.
 pub fn describe_places(first: &Class, second: &Class) -> String {
-    let place = |class: &Class| {
-        let module = class.module().name().map_or("unnamed module".to_owned(), |name| format!("module {name}"));
-        format!("{module} of loader {}", class.loader.description)
-    };
+    let place = Class::place;
     if first.module() == second.module() {
         format!("{first} and {second} are in {}", place(first))
     } else {

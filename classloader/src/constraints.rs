@@ -30,8 +30,10 @@ impl Constraints {
                 let kind = class.kind_name();
                 return Err(LinkError::linkage(format!(
                     "loader constraint violation: loader {} wants to load {kind} {class}. A different {kind} with the \
-                     same name was previously loaded by {}.",
-                    loader.description, agreed.loader.description
+                     same name was previously loaded by {}. ({})",
+                    loader.description,
+                    agreed.loader.description,
+                    agreed.describe_origin()
                 )));
             }
         }

@@ -60,12 +60,13 @@ impl Registry {
 
     /// Makes a class or interface. Nothing knows of it until [`Registry::publish`].
     pub fn define(&self, definition: Definition<'_>) -> Result<ClassRef, LinkError> {
-        let Definition { file, loader, arena, module, superclass, interfaces, hidden } = definition;
-        let file = arena.keep(file);
-        let name = hidden.map_or(file.name, |hidden| {
+        let Definition { mut file, loader, arena, module, superclass, interfaces, hidden } = definition;
+        if let Some(hidden) = hidden {
             let suffix = format!("+0x{:016x}", self.next_hidden_id.fetch_add(1, Relaxed));
-            arena.copy(&[hidden.name, suffix.as_bytes()].concat())
-        });
+            file.rename(arena.copy(&[hidden.name, suffix.as_bytes()].concat()));
+        }
+        let file = arena.keep(file);
+        let name = file.name;
         let placed = self.place_fields(file, loader, arena, superclass)?;
         let spec = shape_of(file, loader, superclass, &placed);
         let class = arena.keep(Class {

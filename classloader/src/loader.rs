@@ -32,6 +32,8 @@ pub struct Loader {
     pub kind: LoaderKind,
     /// How messages name it, such as `'app'`.
     pub description: String,
+    /// How messages name its parent, unless it is one of the built-in loaders.
+    pub parent_description: Option<String>,
     /// Where its metadata lives.
     pub arena: &'static Arena,
     /// The module of its classes that are in no named one.
@@ -44,11 +46,12 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub(crate) fn new(kind: LoaderKind, description: String) -> LoaderRef {
+    pub(crate) fn new(kind: LoaderKind, description: String, parent_description: Option<String>) -> LoaderRef {
         let arena = Arena::new(!matches!(kind, LoaderKind::Reflection | LoaderKind::User));
         let loader = arena.keep(Loader {
             kind,
             description,
+            parent_description,
             arena,
             unnamed_module: Module::new(None),
             object: OnceLock::new(),
@@ -108,6 +111,16 @@ impl Loader {
             let other = taken.module.name().unwrap_or_default();
             return Err(LinkError::illegal_state(format!(
                 "Package {taken} for module {name} is already in another module, {other}, defined to the class loader"
+            )));
+        }
+        let is_listed =
+            |class: &ClassRef| class.loader == self && packages.iter().any(|package| package == class.package_name());
+        if let Some(class) =
+            self.dictionary.iter().map(|entry| *entry).filter(|class| class.module().name().is_none()).find(is_listed)
+        {
+            return Err(LinkError::illegal_state(format!(
+                "Package {} for module {name} is already in the unnamed module defined to the class loader",
+                names::external(class.package_name())
             )));
         }
         let module = self.declare_module(name);

@@ -35,7 +35,7 @@ pub struct Registry {
 impl Registry {
     /// A registry with just the boot loader, whose classes get their shapes in `shapes`.
     pub fn new(shapes: Arc<ShapeTable>, entries: EntryPoints) -> Result<Registry, ConfigError> {
-        let boot = Loader::new(LoaderKind::Boot, "'bootstrap'".to_owned());
+        let boot = Loader::new(LoaderKind::Boot, "'bootstrap'".to_owned(), None);
         Ok(Registry {
             boot,
             java_base: boot.declare_module("java.base"),
@@ -70,8 +70,8 @@ impl Registry {
     }
 
     /// Adds a loader.
-    pub fn new_loader(&self, kind: LoaderKind, description: String) -> LoaderRef {
-        let loader = Loader::new(kind, description);
+    pub fn new_loader(&self, kind: LoaderKind, description: String, parent_description: Option<String>) -> LoaderRef {
+        let loader = Loader::new(kind, description, parent_description);
         self.arenas.lock().push(loader.arena);
         loader
     }

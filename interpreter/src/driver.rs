@@ -5,7 +5,7 @@ use std::ptr::{self, from_ref};
 use std::sync::atomic::Ordering::Relaxed;
 
 use merapi_bytecode::{Index, Instr};
-use merapi_classloader::{LinkError, MethodRef};
+use merapi_classloader::{Annotation, LinkError, MethodRef};
 use merapi_runtime::parts::{Engine, RebuiltFrame, Resumption, SiteProfile};
 use merapi_runtime::{Activation, Result, STACK_GAP, Thread};
 
@@ -199,6 +199,16 @@ impl<'t> Driver<'t> {
 
     fn enter_bytecode(&mut self, method: MethodRef, frame: *mut u32) -> Result<*const Op> {
         let is_first_call = Threaded::of(method).is_none();
+        // `Math.sin` must give one result however it is called, so bytecode that is never needed is never entered.
+        if is_first_call
+            && method.is_static()
+            && method.has(Annotation::IntrinsicCandidate)
+            && let Some(leaf) = self.thread.vm().parts.natives.shortcut(self.thread, method)
+            // SAFETY: the frame holds the method's arguments.
+            && let Some(result) = unsafe { leaf(self.thread, frame) }
+        {
+            return Ok(self.return_from(method, result));
+        }
         let threaded = entry::threaded(self.thread, method)?;
         if !self.has_room(frame, method.frame_bytes()) {
             return Err(self.thread.throw_stack_overflow());

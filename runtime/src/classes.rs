@@ -1,5 +1,6 @@
 //! Loading, linking, initialising and unloading classes, and the objects that stand for them.
 
+mod circularity;
 mod define;
 mod initialize;
 mod link;
@@ -9,6 +10,7 @@ mod redefine;
 mod unload;
 mod verify;
 
+pub(crate) use circularity::Derivations;
 pub use define::{ClassOrigin, HiddenOptions};
 pub(crate) use initialize::Initializers;
 pub(crate) use unload::Unloadables;

@@ -89,6 +89,8 @@ impl Thread {
     /// Whether code in `from` may use a member of `declarer` that has `flags` and was named through `named`.
     pub fn can_access(&mut self, from: ClassRef, named: ClassRef, declarer: ClassRef, flags: u16) -> Result<bool> {
         Ok(match from.member_access(named, declarer, flags) {
+            // HotSpot counts access control as part of verification.
+            _ if self.vm().options.verification == crate::Verification::None => true,
             MemberAccess::IfNestmates => self.nest_host(from)? == self.nest_host(declarer)?,
             verdict => verdict == MemberAccess::Allowed,
         })
@@ -106,11 +108,17 @@ impl Thread {
             return Ok(());
         }
         self.vm().registry.constrain(descriptor, user.loader, declarer.loader).map_err(|ty| {
+            let (ours, theirs) = (&user.loader.description, &declarer.loader.description);
+            let disagreement = if descriptor.starts_with(b"(") {
+                format!("method's defining class, {declarer}, have different Class objects for the type {ty} used in the signature")
+            } else {
+                format!("field's defining class, {declarer}, have different Class objects for type {ty}")
+            };
             self.raise(LinkError::linkage(format!(
-                "loader constraint violation: when resolving {member} the class loader {} of the current class, {user}, \
-                 and the class loader {} for the defining class, {declarer}, have different Class objects for the type \
-                 {ty} used in the signature",
-                user.loader.description, declarer.loader.description
+                "loader constraint violation: when resolving {member} the class loader {ours} of the current class, \
+                 {user}, and the class loader {theirs} for the {disagreement} ({}; {})",
+                user.describe_origin(),
+                declarer.describe_origin()
             )))
         })
     }

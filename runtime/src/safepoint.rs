@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 
 use self::handshake::Handshake;
 pub(crate) use self::handshake::Participant;
-use crate::Thread;
 use crate::linux::futex;
+use crate::{Root, Thread};
 
 /// The stack limit that fails every check.
 pub(crate) const ARMED: usize = usize::MAX;
@@ -62,6 +62,11 @@ impl Stopped<'_> {
         // SAFETY: a listed thread is alive, and does not use its own state until it is resumed.
         self.roster.threads.iter().map(|listed| unsafe { listed.0.as_ref() })
     }
+
+    /// The thread whose `java.lang.Thread` is `object`.
+    pub fn thread_of(&self, object: &Root) -> Option<&Thread> {
+        self.threads().find(|thread| thread.carrier_thread() == Some(thread.get(object)))
+    }
 }
 
 impl Safepoints {
@@ -90,7 +95,7 @@ impl Safepoints {
         }
         // Leaving the safe region under the lock lets the caller use what it allocated before another stop.
         if let Some(caller) = caller {
-            caller.state.become_running(&self.handshake);
+            caller.state.run_after_stop();
         }
         if self.handshake.wake_sleepers() {
             roster.no_stop_before = Some(Instant::now() + BREATHING_SPACE);
@@ -130,6 +135,13 @@ impl Thread {
     /// Stops every other thread, runs `action` and resumes them. Others may stop this thread first.
     pub fn stop_the_world<R>(&mut self, action: impl FnOnce(&Stopped<'_>) -> R) -> R {
         self.stop_shared(action)
+    }
+
+    /// `Thread.suspend` and `Thread.resume`, for the thread whose `java.lang.Thread` is `target`.
+    pub fn set_suspended(&mut self, target: &Root, suspended: bool) {
+        self.stop_the_world(|stopped| stopped.thread_of(target).map(|other| other.state.set_suspended(suspended)));
+        // The target may be this very thread.
+        self.blocking(|| ());
     }
 
     /// As [`Thread::stop_the_world`], for callers that got `&self` from an exclusive borrow.

@@ -8,12 +8,12 @@ mod stack;
 mod waiting;
 
 use std::any::Any;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
 use std::sync::atomic::AtomicUsize;
 
-use merapi_classloader::{Dispatch, LoaderRef};
+use merapi_classloader::Dispatch;
 use merapi_memory::{Mutator, ShapeId, Slot};
 
 pub use lifecycle::AttachedThread;
@@ -59,8 +59,6 @@ pub struct Thread {
     pub(crate) critical_sections: Cell<u32>,
     hash_seed: Cell<u32>,
     os_id: i32,
-    /// The classes whose supertypes this thread is loading.
-    pub(crate) defining: RefCell<Vec<(LoaderRef, &'static [u8])>>,
     /// How many exceptions this thread is in the middle of making.
     pub(crate) throw_depth: Cell<u32>,
     /// What the natives keep for this thread, such as its JNI environment.
@@ -118,7 +116,6 @@ impl Thread {
             critical_sections: Cell::new(0),
             hash_seed: Cell::new(vm.census.next_seed()),
             os_id: threads::current_id(),
-            defining: RefCell::default(),
             throw_depth: Cell::new(0),
             attachment: OnceCell::new(),
             _shared: PhantomPinned,

@@ -9,7 +9,7 @@ use merapi_classloader::{EntryPoints, Registry};
 use merapi_memory::{ConfigError, Heap};
 use parking_lot::Mutex;
 
-use crate::classes::{Initializers, Unloadables};
+use crate::classes::{Derivations, Initializers, Unloadables};
 use crate::heap::{OutOfMemoryErrors, PendingReferences};
 use crate::lock::WaitQueues;
 use crate::parts::{CodeCache, Engine, Natives};
@@ -118,6 +118,7 @@ pub struct Vm {
     pub(crate) weak_roots: RootTable,
     pub(crate) strings: StringTable,
     pub(crate) wait_queues: WaitQueues,
+    pub(crate) derivations: Derivations,
     pub(crate) initializers: Initializers,
     pub(crate) unloadables: Unloadables,
     pub(crate) pending_references: PendingReferences,
@@ -147,6 +148,7 @@ impl Vm {
             weak_roots: RootTable::default(),
             strings: StringTable::default(),
             wait_queues: WaitQueues::default(),
+            derivations: Derivations::default(),
             initializers: Initializers::default(),
             unloadables: Unloadables::default(),
             pending_references: PendingReferences::default(),

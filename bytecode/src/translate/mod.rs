@@ -2,6 +2,7 @@
 
 mod blocks;
 mod opcodes;
+mod renumber;
 mod scan;
 mod stack;
 
@@ -60,10 +61,13 @@ pub fn translate_method(
         class: entry.catch_type,
     };
     let handlers: Vec<_> = code.exception_table.clone().map(range).collect();
+    let room = |locals: u16| (Slot::MAX - 1 - SCRATCH_SLOTS).saturating_sub(locals);
+    let dense = (code.max_stack >= room(code.max_locals)).then(|| renumber::densely(code.bytes));
+    let (bytes, max_locals) = dense.as_ref().map_or((code.bytes, code.max_locals), |(bytes, locals)| (bytes, *locals));
     translate(Source {
-        code: code.bytes,
-        max_locals: code.max_locals,
-        max_stack: code.max_stack,
+        code: bytes,
+        max_locals,
+        max_stack: code.max_stack.min(room(max_locals)),
         handlers: &handlers,
         descriptor,
         is_static: flags & access::STATIC != 0,

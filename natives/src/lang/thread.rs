@@ -33,6 +33,8 @@ const THREAD: &[Binding] = &[
     ignored("clearInterruptEvent"),
     leaf("holdsLock", Thread::holds_lock),
     full("stop0", stop),
+    full("suspend0", set_suspended::<true>),
+    full("resume0", set_suspended::<false>),
     // Linux gives ordinary threads no priorities.
     ignored("setPriority0"),
     leaf("setNativeName", set_native_name),
@@ -63,6 +65,11 @@ fn sleep<const NANOS_PER_UNIT: u32>(thread: &mut Thread, units: i64) -> Result<(
     thread.sleep(Duration::from_nanos(units).saturating_mul(NANOS_PER_UNIT))
 }
 
+fn set_suspended<const SUSPENDED: bool>(thread: &mut Thread, target: &Root) -> Result<()> {
+    thread.set_suspended(target, SUSPENDED);
+    Ok(())
+}
+
 fn stop(thread: &mut Thread, target: &Root, exception: &Root) -> Result<()> {
     if thread.current_thread() == Some(thread.get(target)) {
         return Err(thread.throw_object(thread.get(exception)));
@@ -85,10 +92,7 @@ fn all_threads(thread: &mut Thread) -> Result<Handle> {
 fn traces_of(thread: &mut Thread, targets: &[Option<Handle>]) -> Vec<Option<StackTrace>> {
     let limit = thread.vm().options.max_trace_depth;
     thread.stop_the_world(|stopped| {
-        let trace_of = |target: &Root| {
-            let running = stopped.threads().find(|other| other.carrier_thread() == Some(other.get(target)));
-            running.map(|running| StackTrace::of(running, limit))
-        };
+        let trace_of = |target: &Root| stopped.thread_of(target).map(|running| StackTrace::of(running, limit));
         targets.iter().map(|target| trace_of(target.as_deref()?)).collect()
     })
 }

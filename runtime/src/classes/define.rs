@@ -128,16 +128,10 @@ impl Thread {
         if origin.hidden.is_none() {
             self.check_name(loader, name, file.name)?;
         }
-        if origin.hidden.is_none() && self.defining.borrow().contains(&(loader, file.name)) {
-            return Err(self.throw("java/lang/ClassCircularityError", names::text(name)));
-        }
         if self.native_stack_is_full() && !loader.is_boot() {
             return Err(self.throw_stack_overflow());
         }
-        self.defining.borrow_mut().push((loader, if origin.hidden.is_none() { file.name } else { b"" }));
-        let supertypes = self.load_supertypes(loader, &file);
-        self.defining.borrow_mut().pop();
-        let (superclass, interfaces) = supertypes?;
+        let (superclass, interfaces) = self.load_supertypes(loader, &file, origin.hidden.is_some())?;
 
         let registry = &self.vm().registry;
         let module = module.or(origin.hidden.map(|hidden| hidden.lookup.module())).unwrap_or_else(|| {
@@ -189,16 +183,21 @@ impl Thread {
         &mut self,
         loader: LoaderRef,
         file: &ClassFile<'static>,
+        is_hidden: bool,
     ) -> Result<(Option<ClassRef>, SmallVec<[ClassRef; 4]>)> {
         let malformed = |thread: &mut Thread, problem: &str| {
             thread.raise(LinkError::class_format(format!("{problem} in class file {}", names::text(file.name))))
         };
+        // No class can name a hidden one as its supertype.
+        let load = |thread: &mut Thread, name| {
+            if is_hidden { thread.load_class(loader, name) } else { thread.load_supertype(loader, file.name, name) }
+        };
         let mut interfaces = SmallVec::new();
         for name in file.interface_names() {
             let name = name.map_err(|_| malformed(self, "Interface name has bad constant pool index"))?;
-            interfaces.push(self.load_class(loader, name)?);
+            interfaces.push(load(self, name)?);
         }
-        let superclass = file.super_name.map(|name| self.load_class(loader, name)).transpose()?;
+        let superclass = file.super_name.map(|name| load(self, name)).transpose()?;
         if superclass.is_none() && !(loader.is_boot() && file.name == b"java/lang/Object") {
             return Err(malformed(self, "Invalid superclass index 0"));
         }

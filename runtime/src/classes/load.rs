@@ -59,7 +59,9 @@ impl Thread {
         if is_serial {
             self.lock(&object);
         }
-        let found = loader.find(name).map_or_else(|| self.ask_loader(loader, &object, name), |class| Ok(Some(class)));
+        let found = self.follow_derivation(loader, name).and_then(|()| {
+            loader.find(name).map_or_else(|| self.ask_loader(loader, &object, name), |class| Ok(Some(class)))
+        });
         if is_serial {
             self.try_unlock(self.get(&object));
         }
@@ -151,5 +153,8 @@ impl BootPackages {
 
 pub(super) fn duplicate_definition(loader: LoaderRef, class: ClassRef) -> LinkError {
     let (loader, kind) = (&loader.description, class.kind_name());
-    LinkError::linkage(format!("loader {loader} attempted duplicate {kind} definition for {class}."))
+    LinkError::linkage(format!(
+        "loader {loader} attempted duplicate {kind} definition for {class}. ({})",
+        class.describe_origin()
+    ))
 }

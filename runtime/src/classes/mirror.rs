@@ -76,8 +76,12 @@ impl Thread {
             b"jdk/internal/reflect/DelegatingClassLoader" => LoaderKind::Reflection,
             _ => LoaderKind::User,
         };
-        let description = object.get_ref("nameAndId").map_or_else(|| class.to_string(), Obj::to_rust_string);
-        let loader = self.vm().registry.new_loader(kind, description);
+        let describe = |loader: Obj<'_>| {
+            loader.get_ref("nameAndId").map_or_else(|| loader.class().to_string(), Obj::to_rust_string)
+        };
+        let registry = &self.vm().registry;
+        let parent = object.get_ref("parent").map_or_else(|| registry.boot.description.clone(), describe);
+        let loader = registry.new_loader(kind, describe(object), (kind == LoaderKind::User).then_some(parent));
         let cell = loader.object.get_or_init(|| cell_in(loader.arena, object));
         if !loader.arena.is_permanent() {
             self.vm().unloadables.add(loader.arena, Some(cell));

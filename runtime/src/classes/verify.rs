@@ -28,7 +28,7 @@ impl Thread {
         if class.skips_access_checks() || !self.vm().distrusts(class.loader, file.name) {
             return Ok(());
         }
-        match merapi_verifier::verify(file, &mut Surroundings { thread: self, class, name: file.name }) {
+        match merapi_verifier::verify(file, &mut Surroundings { thread: self, class }) {
             Ok(()) => Ok(()),
             Err(Error::Verify(message)) => Err(self.raise(LinkError::verify(message))),
             Err(Error::Format(message)) => Err(self.raise(LinkError::class_format(message))),
@@ -40,8 +40,6 @@ impl Thread {
 struct Surroundings<'t> {
     thread: &'t mut Thread,
     class: ClassRef,
-    /// The name in the class's file, which for a hidden class is not its own.
-    name: &'static [u8],
 }
 
 type Answer<T> = std::result::Result<T, LoadFailed>;
@@ -49,7 +47,7 @@ type Answer<T> = std::result::Result<T, LoadFailed>;
 impl Surroundings<'_> {
     /// A failure leaves its exception pending.
     fn load(&mut self, name: &[u8]) -> Answer<ClassRef> {
-        if name == self.name {
+        if name == self.class.name {
             Ok(self.class)
         } else {
             self.thread.load_class(self.class.loader, name).map_err(|_| LoadFailed)
@@ -69,7 +67,7 @@ impl Hierarchy<'static> for Surroundings<'_> {
     fn is_subclass(&mut self, class: &[u8], ancestor: &[u8]) -> Answer<bool> {
         let class = self.load(class)?;
         // Only a superclass of that very name can be the ancestor, so no other needs loading.
-        match class.superclasses().find(|parent| parent.file().is_some_and(|file| file.name == ancestor)) {
+        match class.superclasses().find(|parent| parent.name == ancestor) {
             Some(parent) => Ok(parent == self.load(ancestor)?),
             None => Ok(false),
         }

@@ -56,6 +56,12 @@ impl Thread {
             let message = format!("Inconsistent constant pool data in classfile for class {named}");
             return Err(self.raise(LinkError::incompatible(message)));
         }
+        // The member is resolved before its type, which decides what a reference that is wrong in both ways throws.
+        if kind.is_field() {
+            self.find_field(None, named, member.name, member.descriptor)?;
+        } else if named.polymorphic_method(member.name).is_none() {
+            self.find_method(None, named, member.name, member.descriptor, named.is_interface())?;
+        }
         let (name, ty) = (self.intern_mutf8(member.name)?, self.member_type(pool.class, member.descriptor)?);
         let [user, named] = [pool.class, named].map(|class| self.mirror(class).handle());
         self.upcall("linkMethodHandleConstant", None, args![&user, kind as i32, &named, &name, &ty])

@@ -104,7 +104,11 @@ impl Thread {
         self.check_implements(receiver, resolved.class)?;
         let selected = receiver.select(resolved).map_err(|error| self.raise(error))?;
         if selected.is_abstract() {
-            return Err(self.raise(receiver.missing_implementation(resolved)));
+            let mut error = receiver.missing_implementation(resolved);
+            if selected != resolved {
+                error.message += &format!(" Selected method is 'abstract {}.", &selected.to_string()[1..]);
+            }
+            return Err(self.raise(error));
         }
         if resolved.class.is_interface() && resolved.is_virtual() {
             if !selected.is_public() {

@@ -9,6 +9,8 @@ use super::{AtomicBool, AtomicU32, SPINS, futex};
 const RUNNING: u32 = 0;
 const SAFE: u32 = 1;
 const STOPPING: u32 = 2;
+/// Keeps one thread in its safe region for as long as the program likes.
+const SUSPENDED: u32 = 4;
 
 /// One thread's side: whether it is in a safe region, and whether a stop is under way.
 pub(crate) struct Participant {
@@ -46,6 +48,17 @@ impl Participant {
     #[inline(always)]
     fn try_to_run(&self) -> bool {
         self.state.compare_exchange(SAFE, RUNNING, SeqCst, SeqCst).is_ok()
+    }
+
+    /// Ends the safe region of the thread that has stopped the world, even if it is suspended.
+    pub(crate) fn run_after_stop(&self) {
+        self.state.fetch_and(!SAFE, SeqCst);
+    }
+
+    /// Holds a stopped thread beyond the end of the stop, or no longer.
+    pub(crate) fn set_suspended(&self, suspended: bool) {
+        self.state.fetch_and(!SUSPENDED, SeqCst);
+        self.state.fetch_or(if suspended { SUSPENDED } else { 0 }, SeqCst);
     }
 
     /// Lets the thread leave its safe region again. See also [`Handshake::wake_sleepers`].
