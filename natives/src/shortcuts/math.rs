@@ -10,12 +10,15 @@ macro_rules! functions {
     };
 }
 
+/// Beyond this the C library reduces some angles too coarsely.
+const LARGE_ANGLE: f64 = 1e8;
+
 /// The C library's transcendental functions are within the one ulp that `Math` allows.
 pub(super) const MATH: &[Shortcut] = functions! {
     "sqrt" "(D)D" |x: f64| x.sqrt();
-    "sin" "(D)D" |x: f64| x.sin();
-    "cos" "(D)D" |x: f64| x.cos();
-    "tan" "(D)D" |x: f64| x.tan();
+    "sin" "(D)D" |x: f64| if x.abs() < LARGE_ANGLE { x.sin() } else { libm::sin(x) };
+    "cos" "(D)D" |x: f64| if x.abs() < LARGE_ANGLE { x.cos() } else { libm::cos(x) };
+    "tan" "(D)D" |x: f64| if x.abs() < LARGE_ANGLE { x.tan() } else { libm::tan(x) };
     "log" "(D)D" |x: f64| x.ln();
     "log10" "(D)D" |x: f64| x.log10();
     "exp" "(D)D" |x: f64| x.exp();
