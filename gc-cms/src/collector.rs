@@ -94,9 +94,10 @@ unsafe impl OldCollector for Cms {
         Some(span.start)
     }
 
-    fn prepare(&self, bytes: usize) {
+    fn prepare(&self, bytes: usize) -> bool {
         let untouched = self.space.lock().claim_untouched(bytes);
         self.core.arena.populate(untouched);
+        !untouched.is_empty()
     }
 
     fn wants_full_collection(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The old generation's memory under CMS: free lists below a top, untouched memory above it, and the sweep.
 
-use merapi_gc_shared::HeapCore;
+use merapi_gc_shared::{Arena, HeapCore};
 use merapi_memory::{Address, PAGE_BYTES, Span};
 
 use crate::free_lists::FreeLists;
@@ -106,11 +106,11 @@ impl FreeListSpace {
         if unused.end == self.top { self.top = unused.start } else { self.list(unused) }
     }
 
-    /// The part of the next `bytes` above the top that has never been touched. The caller will touch it.
+    /// A piece of what the next `bytes` will take that has never been touched. The caller will touch it.
     pub(crate) fn claim_untouched(&mut self, bytes: usize) -> Span {
         let holes = self.extent().bytes() - self.used();
         let wanted = Span::at(self.top, bytes.saturating_sub(holes / 2));
-        let untouched = wanted.intersect(Span::new(self.clean_from, self.reserved.end));
+        let untouched = wanted.intersect(Span::at(self.clean_from, Arena::POPULATE_BYTES)).intersect(self.reserved);
         self.clean_from = self.clean_from.max(untouched.end);
         untouched
     }

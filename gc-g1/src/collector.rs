@@ -112,14 +112,16 @@ impl G1 {
 
     /// Takes work out of the next pause once it is near: page faults, and the scanning of cards.
     fn prepare_if_due(&self) {
-        let (allowance, below) = (self.eden.allowance(), &self.prepare_below);
-        if allowance < below.load(Ordering::Relaxed) && below.swap(0, Ordering::Relaxed) != 0 {
-            let forecast = *self.forecast.lock();
-            if forecast.worth_refining {
+        let allowance = self.eden.allowance();
+        if allowance < self.prepare_below.load(Ordering::Relaxed) {
+            let Forecast { survivor_regions, old_regions, worth_refining } = *self.forecast.lock();
+            if !(self.regions.prepare(Role::Survivor, allowance, survivor_regions)
+                || self.regions.prepare(Role::Old, 0, old_regions))
+                && self.prepare_below.swap(0, Ordering::Relaxed) != 0
+                && worth_refining
+            {
                 self.request_refinement();
             }
-            self.regions.prepare(Role::Survivor, allowance + forecast.survivor_regions);
-            self.regions.prepare(Role::Old, forecast.old_regions);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use merapi_gc_shared::{Card, Evacuation, EvacuationPlan, Report, threshold_from_ages};
+use merapi_gc_shared::{Card, Evacuation, EvacuationPlan, RefRange, Report, threshold_from_ages};
 use merapi_memory::layout::CARD_BYTES;
 use merapi_memory::{Allocator, Cause, RarePath, Ref, ShapeKind, Slot, Span, World};
 
@@ -17,11 +17,17 @@ const MOST_CARDS_OF_A_SUSPECT: usize = 128;
 struct Plan<'a> {
     g1: &'a G1,
     regions: &'a Regions,
+    relevant: RefRange,
     /// Whether marking would otherwise take promoted objects for dead.
     marks_promoted: bool,
 }
 
 impl EvacuationPlan for Plan<'_> {
+    #[inline(always)]
+    fn relevant(&self) -> RefRange {
+        self.relevant
+    }
+
     #[inline(always)]
     fn is_condemned(&self, object: Ref) -> bool {
         let index = self.regions.index_of(object);
@@ -124,7 +130,12 @@ impl G1 {
         let evacuated = Evacuation {
             core,
             world,
-            plan: Plan { g1: self, regions, marks_promoted: self.stage().allocates_marked() },
+            plan: Plan {
+                g1: self,
+                regions,
+                relevant: self.relevant_references(),
+                marks_promoted: self.stage().allocates_marked(),
+            },
             card_runs: &card_runs,
             workers: core.workers_for(expected_work, core.workers.count()),
             tenuring_threshold: policy.tenuring_threshold,
@@ -156,6 +167,13 @@ impl G1 {
         });
         policy.grow_if_pressed(regions);
         (evacuated.stranded.is_empty(), evacuated.survivor_spans)
+    }
+
+    /// The references into the regions that are condemned or have remembered sets, and into those between them.
+    fn relevant_references(&self) -> RefRange {
+        let spans = self.regions.with(|role| role >= Role::Candidate).map(|index| self.regions.span(index));
+        let hull = spans.reduce(|hull, span| Span::new(hull.start, span.end));
+        RefRange::of(self.core.arena.base(), hull.unwrap_or(Span::at(self.core.arena.span().start, 0)))
     }
 
     /// Moves a region's remembered set into the card table, and returns its size.

@@ -12,6 +12,7 @@ const DEFAULT_TIME_RATIO: u32 = 12;
 /// The young generation's bounds, as percentages of the heap.
 const LEAST_YOUNG_PERCENT: usize = 5;
 const MOST_YOUNG_PERCENT: usize = 60;
+const FIRST_YOUNG_PERCENT: usize = 12;
 /// The percentage of the heap that eden leaves free, in case more survives than was predicted.
 const RESERVE_PERCENT: usize = 10;
 /// A region with a greater percentage alive is not worth evacuating.
@@ -158,15 +159,19 @@ impl Policy {
             .sum();
         let rate = self.predicted_survival_rate();
         let by_pause = ((self.affordable_bytes() - for_old as f64) / rate) as usize / region_bytes;
-        self.young_regions = by_pause.max(least).min(most).max(1);
+        // A larger eden gains nothing while most objects survive, and its first size is a guess, so it grows by steps.
+        let by_steps = if rate > 0.5 { self.young_regions } else { 2 * self.young_regions };
+        self.young_regions =
+            by_pause.min(by_steps.max(capacity * FIRST_YOUNG_PERCENT / 100)).max(least).min(most).max(1);
 
         // Eden, and what survives of it and of the present survivors, must fit in the free regions.
         let survivors = regions.count_of(Role::Survivor);
-        let limit = if self.config.initial_young_bytes.is_some() { regions.count() } else { capacity };
-        let free = limit.saturating_sub(regions.count() - regions.count_of(Role::Free));
-        let spare = free.saturating_sub((limit * RESERVE_PERCENT / 100).max(for_old / region_bytes));
-        let by_room = ((free as f64 - survivors as f64 * rate) / (1.0 + rate)) as usize;
-        self.young_regions.saturating_sub(survivors).min(by_room).min(spare.max(free / 2)).max(1)
+        let free = regions.count_of(Role::Free);
+        let spare = free.saturating_sub(regions.count() * RESERVE_PERCENT / 100 + for_old / region_bytes).max(free / 2);
+        let by_room = ((spare as f64 - survivors as f64 * rate) / (1.0 + rate)) as usize;
+        // Only a size that was asked for makes the heap grow for eden's sake.
+        let by_capacity = (capacity + free).saturating_sub(regions.count()).max(least);
+        self.young_regions.saturating_sub(survivors).min(by_room).min(by_capacity).max(1)
     }
 
     /// Whether the old generation is full enough for marking to start.
@@ -211,7 +216,9 @@ impl Policy {
     pub(crate) fn take_old_regions(&mut self, regions: &Regions, young_bytes: usize) -> Vec<usize> {
         let survivors = self.predicted_survivors(young_bytes);
         let mut time = self.affordable_bytes() - survivors as f64;
-        let mut room = (regions.count_of(Role::Free) * regions.region_bytes()).saturating_sub(survivors);
+        // Both destinations may leave their last region nearly empty, and the prediction may be low.
+        let mut room =
+            (regions.count_of(Role::Free).saturating_sub(2) * regions.region_bytes()).saturating_sub(survivors * 3 / 2);
         let mut chosen = Vec::new();
         while let Some(&index) = self.candidates.last() {
             time -= Self::cost_in_bytes(regions, index) as f64;

@@ -248,13 +248,17 @@ impl Regions {
         (first..=self.index_at(object.end - 1)).filter_map(occupy).collect()
     }
 
-    /// Outside a pause: pages in the regions that `role` will take next.
-    pub(crate) fn prepare(&self, role: Role, count: usize) {
-        let untouched: Vec<_> = {
-            let _taking = self.taking.lock();
-            self.free_for(role).take(count).filter(|&index| !self.regions[index].written.swap(true, Relaxed)).collect()
-        };
-        untouched.into_iter().for_each(|index| self.core.arena.populate(self.span(index)));
+    /// Outside a pause: pages in one of the `count` regions that `role` will take after the next `skipped`, and says
+    /// whether any needed it.
+    pub(crate) fn prepare(&self, role: Role, skipped: usize, count: usize) -> bool {
+        let taking = self.taking.lock();
+        let untouched = self
+            .free_for(role)
+            .skip(skipped)
+            .take(count)
+            .find(|&index| !self.regions[index].written.swap(true, Relaxed));
+        drop(taking);
+        untouched.inspect(|&index| self.core.arena.populate(self.span(index))).is_some()
     }
 
     /// In a pause: frees a region whose objects have died or moved.

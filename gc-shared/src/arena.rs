@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
+use merapi_memory::layout::{HEADER_BYTES, REF_BYTES};
 use merapi_memory::{
     Address, ConfigError, HUGE_PAGE_BYTES, HeapBase, HeapContext, Mapping, Object, PAGE_BYTES, Ref, ShapeId,
-    ShapeTable, Span,
+    ShapeTable, Slot, Span,
 };
 
 /// A heap's address range and its shapes.
@@ -68,6 +69,13 @@ impl Arena {
         unsafe { Object::at(address) }
     }
 
+    /// Memory as if all of it were slots.
+    #[inline(always)]
+    pub(crate) fn words(&self, span: Span) -> &[Slot] {
+        // SAFETY: see `reserve`. Any bits make a valid slot.
+        unsafe { std::slice::from_raw_parts(span.start.as_ptr(), span.bytes() / REF_BYTES) }
+    }
+
     /// The memory that an object takes.
     #[inline(always)]
     pub fn extent(&self, object: Object) -> Span {
@@ -107,9 +115,14 @@ impl Arena {
         unsafe { self.mapping.discard(span) };
     }
 
+    /// The most that a mutator should [`Self::populate`] at a time, lest it stall as if in a pause.
+    pub const POPULATE_BYTES: usize = 512 << 10;
+
     /// Backs `span` with memory now, so that a pause does not have to.
     pub fn populate(&self, span: Span) {
-        self.mapping.populate(Span::new(span.start.align_down(PAGE_BYTES), span.end));
+        if !span.is_empty() {
+            self.mapping.populate(Span::new(span.start.align_down(PAGE_BYTES), span.end));
+        }
     }
 
     /// Prepares a space that fills from its start, and of which `initial_bytes` are committed.
@@ -123,9 +136,11 @@ impl Arena {
         }
     }
 
-    /// Copies an object of `bytes` to memory that does not overlap it.
+    /// Copies all but the header of an object of `bytes` to memory that does not overlap it. A wide load that took in
+    /// the header would stall behind the store that has just forwarded it.
     #[inline(always)]
-    pub(crate) fn copy(&self, from: Address, to: Address, bytes: usize) {
+    pub(crate) fn copy_body(&self, from: Address, to: Address, bytes: usize) {
+        let (from, to, bytes) = (from + HEADER_BYTES, to + HEADER_BYTES, bytes - HEADER_BYTES);
         /// Covers any size from `N` to `2 * N` with two moves, which beats a loop or a call.
         #[inline(always)]
         unsafe fn both_ends<const N: usize>(from: Address, to: Address, bytes: usize) {
@@ -137,7 +152,8 @@ impl Arena {
         // SAFETY: see `reserve`.
         unsafe {
             match bytes {
-                16..=32 => both_ends::<16>(from, to, bytes),
+                8..=16 => both_ends::<8>(from, to, bytes),
+                17..=32 => both_ends::<16>(from, to, bytes),
                 33..=64 => both_ends::<32>(from, to, bytes),
                 _ => std::ptr::copy_nonoverlapping(from.as_ptr::<u8>(), to.as_ptr(), bytes),
             }

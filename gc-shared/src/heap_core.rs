@@ -5,15 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use merapi_memory::layout::CARD_BYTES;
 use merapi_memory::{
     Address, AllocationError, Cause, Collection, Collector, ConfigError, Event, Events, HeapConfig, HeapContext, Host,
-    RarePath, Slot, Span, Step, Tenuring, World, verify_heap,
+    RarePath, Step, Tenuring, World, verify_heap,
 };
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
 use crate::compact::CompactionTables;
-use crate::cpu::{CACHE_LINE_BYTES, prefetch};
 use crate::{Arena, Bitmap, CardTable, ObjectStarts, SoftPolicy, Workers};
 
 /// The state that the shared algorithms work on.
@@ -277,33 +275,5 @@ impl HeapCore {
         if let Err(fault) = verify_heap(collector, self.arena.shapes(), world) {
             panic!("the heap is corrupt {when} GC({}) Pause {}: {fault}", report.id, report.title);
         }
-    }
-
-    /// Goes through runs of cards, prefetching the first card of each a little before its turn.
-    #[inline(always)]
-    pub fn prefetching<'a>(&'a self, runs: &'a [Span]) -> impl Iterator<Item = Span> + 'a {
-        const LOOKAHEAD: usize = 3;
-        runs.iter().enumerate().map(move |(index, &run)| {
-            if let Some(later) = runs.get(index + LOOKAHEAD) {
-                self.starts.prefetch(later.start);
-                // The line before the card usually holds the header of the object that reaches into it.
-                (0..=CARD_BYTES)
-                    .step_by(CACHE_LINE_BYTES)
-                    .for_each(|offset| prefetch(later.start - CACHE_LINE_BYTES + offset));
-            }
-            run
-        })
-    }
-
-    /// Visits the reference slots, referents included, that lie in `span` of the old generation.
-    #[inline(always)]
-    pub fn for_each_old_slot<'a>(&self, span: Span, mut visit: impl FnMut(&'a Slot)) {
-        let shapes = self.arena.shapes();
-        self.starts.for_each_near(
-            &self.arena,
-            span,
-            #[inline(always)]
-            |object| shapes.for_each_slot_in(object, shapes.get(object.shape()), span, &mut visit),
-        );
     }
 }

@@ -8,7 +8,7 @@ use crate::cpu::prefetch;
 use crate::references::{Discovered, ReferenceProcessor, Trace};
 use crate::work_pool::{Pipeline, WorkPool};
 use crate::workers::Claims;
-use crate::{HeapCore, SoftPolicy, Workers};
+use crate::{HeapCore, RefRange, SoftPolicy, Workers};
 
 /// How many elements of an array one task scans.
 const SLICE: usize = 256;
@@ -232,7 +232,7 @@ impl<S: Fn(Ref) -> bool + Sync> MarkWorker<'_, S> {
     fn drain(&mut self, pool: &WorkPool<Task>, budget: &mut usize) {
         let arena = &self.core.arena;
         let (base, shapes, mut left) = (arena.base(), arena.shapes(), *budget);
-        let mut pipeline = Pipeline::new();
+        let Some(mut pipeline) = Pipeline::over(&self.stack) else { return };
         while left > 0 {
             let Some(task) = pipeline.next(&mut self.stack, |task| prefetch(base.decode(task.object))) else { break };
             let object = arena.object(task.object);
@@ -289,7 +289,7 @@ impl<S: Fn(Ref) -> bool + Sync> MarkWorker<'_, S> {
             self.stack.push(Task { scanned: task.scanned + SLICE as u32, ..task });
         }
         let slice = &slots[..slots.len().min(SLICE)];
-        slice.iter().rev().for_each(|slot| self.visit(slot));
+        RefRange::ALL.for_each_backwards(slice, |slot| self.visit(slot));
         slice.len()
     }
 }

@@ -67,14 +67,15 @@ impl BumpSpace {
         self.refill(least, desired).inspect(|&span| arena.zero(span, Address(self.written.load(Relaxed))))
     }
 
-    /// Outside a pause: backs the next `bytes` with memory, so that a pause which fills them takes no page faults.
-    pub fn prepare(&self, arena: &Arena, bytes: usize) {
-        let top = self.used().end;
-        let wanted = Span::at(top, bytes.min(self.room()));
-        let from = Address(self.written.fetch_max(wanted.end.0, Relaxed)).max(top);
-        if from < wanted.end {
-            arena.populate(Span::new(from, wanted.end));
-        }
+    /// Outside a pause: backs some more of the next `bytes` with memory, so that a pause which fills them takes no page
+    /// faults. It says whether there was any left to back.
+    pub fn prepare(&self, arena: &Arena, bytes: usize) -> bool {
+        let wanted = Span::at(self.used().end, bytes.min(self.room()));
+        let from = Address(self.written.load(Relaxed)).max(wanted.start);
+        let piece = wanted.intersect(Span::at(from, Arena::POPULATE_BYTES));
+        self.written.fetch_max(piece.end.0, Relaxed);
+        arena.populate(piece);
+        !piece.is_empty()
     }
 }
 

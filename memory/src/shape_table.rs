@@ -208,8 +208,8 @@ impl ShapeTable {
     pub fn size_with(&self, object: Object, shape: Shape) -> usize {
         match shape.kind {
             ShapeKind::Instance | ShapeKind::Reference => shape.fixed_bytes(),
-            // SAFETY: the shape says that the object is an array.
             ShapeKind::PrimitiveArray | ShapeKind::RefArray => {
+                // SAFETY: the shape says that the object is an array.
                 array_bytes(unsafe { object.length() }, shape.element_shift())
             }
             ShapeKind::Mirror => self.mirror_word(object, |fields| fields.size),

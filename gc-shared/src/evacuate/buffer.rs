@@ -17,8 +17,8 @@ impl CopyBuffer {
 
     /// Where the next `bytes` would go. They are taken only by [`Self::commit`], so a lost race leaves nothing behind.
     #[inline(always)]
-    pub(super) fn peek(&self, bytes: usize) -> Option<Address> {
-        (self.top + bytes <= self.span.end).then_some(self.top)
+    pub(super) fn peek(&self, bytes: usize) -> Option<Span> {
+        (self.top + bytes <= self.span.end).then_some(Span::at(self.top, bytes))
     }
 
     #[inline(always)]

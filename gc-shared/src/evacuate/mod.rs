@@ -1,6 +1,7 @@
 //! Copying the live objects out of part of the heap: every young collection, and G1's mixed ones.
 
 mod buffer;
+mod task;
 mod worker;
 
 use std::sync::atomic::{AtomicIsize, Ordering};
@@ -12,14 +13,17 @@ use self::worker::Worker;
 use crate::references::{Discovered, ReferenceProcessor, Trace};
 use crate::work_pool::WorkPool;
 use crate::workers::Claims;
-use crate::{HeapCore, Report, SoftPolicy};
+use crate::{HeapCore, RefRange, Report, SoftPolicy};
 
 /// How many runs of cards a worker takes at a time.
 const RUNS_PER_TASK: usize = 64;
 
 /// What a collector decides about an evacuation.
 pub trait EvacuationPlan: Sync {
-    /// Whether an object must move or die. It is asked about every reference that the evacuation meets.
+    /// A range that holds every reference which is condemned or worth remembering. The others may be skipped.
+    fn relevant(&self) -> RefRange;
+
+    /// Whether an object must move or die. It is asked about every relevant reference that the evacuation meets.
     fn is_condemned(&self, object: Ref) -> bool;
 
     /// Whether a condemned object is old already, whatever its age.

@@ -1,28 +1,21 @@
 //! One worker's part in an evacuation: the copying loop.
 
-use merapi_memory::layout::align_object;
+use merapi_memory::layout::{REF_SHIFT, align_object};
 use merapi_memory::{Allocator, Header, HeaderCell, Object, Ref, Shape, ShapeKind, Slot, Span};
 
 use super::buffer::CopyBuffer;
+use super::task::{Task, push_if};
 use super::{Evacuated, EvacuationPlan, Run};
-use crate::HeapCore;
 use crate::cpu::prefetch;
 use crate::references::Discovered;
 use crate::work_pool::{Pipeline, WorkPool};
+use crate::{HeapCore, RefRange};
 
 /// How many elements of an array one task scans.
-const SLICE: usize = 256;
+const SLICE: usize = 512;
 const LARGEST_BUFFER_BYTES: usize = 32 << 10;
 /// A buffer with more than this fraction free is kept when an object does not fit in it.
 const WASTE_DIVISOR: usize = 16;
-
-#[derive(Clone, Copy)]
-pub(super) enum Task {
-    /// A slot that held this condemned object.
-    Slot(&'static Slot, Ref),
-    /// A live object whose run of slots has been scanned up to this index.
-    Rest(Ref, u32),
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Destination {
@@ -34,6 +27,7 @@ pub(super) struct Worker<'a, P> {
     run: &'a Run<'a, P>,
     core: &'a HeapCore,
     plan: &'a P,
+    relevant: RefRange,
     pool: &'a WorkPool<Task>,
     /// Whether other workers may be forwarding the same objects.
     shared: bool,
@@ -56,6 +50,7 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
             run,
             core: evacuation.core,
             plan: &evacuation.plan,
+            relevant: evacuation.plan.relevant(),
             pool,
             shared,
             tenuring_threshold: evacuation.tenuring_threshold,
@@ -96,8 +91,9 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
     pub(super) fn scan_cards(&mut self, runs: &[Span]) {
         let core = self.core;
         for run in core.prefetching(runs) {
-            core.for_each_old_slot(
+            core.scan_cards(
                 run,
+                self.relevant,
                 #[inline(always)]
                 |slot| self.visit(slot),
             );
@@ -107,31 +103,31 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
     /// Takes note of a slot in the heap.
     #[inline(always)]
     pub(super) fn visit(&mut self, slot: &'static Slot) {
-        let Some(object) = slot.get() else { return };
-        if self.plan.is_condemned(object) {
-            self.stack.push(Task::Slot(slot, object));
-        } else {
-            self.plan.remember(slot, object);
-        }
+        push_if(&mut self.stack, Task::slot(slot), self.relevant.holds(slot));
     }
 
     #[inline(never)]
     pub(super) fn drain(&mut self) {
-        let base = self.core.arena.base();
-        let mut pipeline = Pipeline::new();
-        while let Some(task) = pipeline.next(&mut self.stack, |(Task::Slot(_, object) | Task::Rest(object, _))| {
-            prefetch(base.decode(object));
-        }) {
-            match task {
-                Task::Slot(slot, object) => {
-                    let moved = self.forward(object);
-                    slot.set(Some(moved));
-                    self.plan.remember(slot, moved);
-                }
-                Task::Rest(object, from) => self.scan_slice(object, from as usize),
+        let (base, Some(mut pipeline)) = (self.core.arena.base(), Pipeline::over(&self.stack)) else { return };
+        let prefetch_target =
+            |task: Task| prefetch(base.0 + ((Ref::to_bits(task.first().get()) as usize) << REF_SHIFT));
+        while let Some(task) = pipeline.next(&mut self.stack, prefetch_target) {
+            match task.as_run() {
+                None => self.update(task.first()),
+                Some(slots) => self.scan_slots(slots),
             }
             self.pool.share(&mut self.stack);
         }
+    }
+
+    #[inline(always)]
+    fn update(&mut self, slot: &Slot) {
+        let Some(mut object) = slot.get() else { return };
+        if self.plan.is_condemned(object) {
+            object = self.forward(object);
+            slot.set(Some(object));
+        }
+        self.plan.remember(slot, object);
     }
 
     /// Where a condemned object is from now on. The first worker to ask moves it.
@@ -146,12 +142,19 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
         let shape = arena.shapes().get(header.shape());
         let bytes = arena.shapes().size_with(object, shape);
         let stays_young = u32::from(header.age()) < self.tenuring_threshold && !self.plan.is_old(reference);
-        let destination =
-            if stays_young && bytes < self.refused_bytes[0] { Destination::Survivor } else { Destination::Old };
-        match self.buffers[destination as usize].peek(bytes) {
-            Some(address) => self.copy(reference, header, shape, Span::at(address, bytes), destination),
-            None => self.forward_slowly(reference, header, bytes, destination),
-        }
+        // Each destination has its own copy of the code, so that no address waits for the choice.
+        let destination = if stays_young && bytes < self.refused_bytes[Destination::Survivor as usize] {
+            if let Some(to) = self.buffers[Destination::Survivor as usize].peek(bytes) {
+                return self.copy(reference, header, shape, to, Destination::Survivor);
+            }
+            Destination::Survivor
+        } else {
+            if let Some(to) = self.buffers[Destination::Old as usize].peek(bytes) {
+                return self.copy(reference, header, shape, to, Destination::Old);
+            }
+            Destination::Old
+        };
+        self.forward_slowly(reference, header, bytes, destination)
     }
 
     /// Copies an object to the top of a buffer, and keeps the copy unless another worker forwards the object first.
@@ -163,7 +166,7 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
         if let Err(winner) = self.install(reference, header, header.forwarded_to(moved)) {
             return winner;
         }
-        arena.copy(object.address(), to.start, to.bytes());
+        arena.copy_body(object.address(), to.start, to.bytes());
         let buffer = &mut self.buffers[destination as usize];
         buffer.commit(to.bytes());
         if destination == Destination::Survivor {
@@ -194,8 +197,8 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
         let shape = self.core.arena.shapes().get(header.shape());
         for destination in [Destination::Survivor, Destination::Old].into_iter().skip(first_choice as usize) {
             let index = destination as usize;
-            if let Some(address) = self.buffers[index].peek(bytes) {
-                return self.copy(reference, header, shape, Span::at(address, bytes), destination);
+            if let Some(to) = self.buffers[index].peek(bytes) {
+                return self.copy(reference, header, shape, to, destination);
             }
             let keep_buffer = self.buffers[index].room() > self.buffer_bytes / WASTE_DIVISOR;
             if !keep_buffer {
@@ -257,10 +260,19 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
             #[inline(always)]
             |slot| self.visit(slot),
         );
-        match shape.kind() {
-            ShapeKind::Instance | ShapeKind::PrimitiveArray => {}
-            ShapeKind::Reference => self.scan_referent(reference, object),
-            ShapeKind::RefArray | ShapeKind::Mirror => self.scan_slice(reference, 0),
+        if !matches!(shape.kind(), ShapeKind::Instance | ShapeKind::PrimitiveArray) {
+            self.scan_beyond_fields(reference, object, shape);
+        }
+    }
+
+    #[inline(never)]
+    fn scan_beyond_fields(&mut self, reference: Ref, object: Object, shape: Shape) {
+        if shape.kind() == ShapeKind::Reference {
+            return self.scan_referent(reference, object);
+        }
+        match self.core.arena.shapes().slot_run(object, shape) {
+            slots if slots.len() <= SLICE => self.scan_slots(slots),
+            slots => self.stack.extend(slots.chunks(SLICE).rev().map(Task::run)),
         }
     }
 
@@ -273,13 +285,9 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
         }
     }
 
-    fn scan_slice(&mut self, reference: Ref, from: usize) {
-        let (object, shapes) = (self.core.arena.object(reference), self.core.arena.shapes());
-        let slots = &shapes.slot_run(object, shapes.get(object.shape()))[from..];
-        if slots.len() > SLICE {
-            self.stack.push(Task::Rest(reference, (from + SLICE) as u32));
-        }
-        // Backwards, so that the elements come off the stack, and are laid out, in order.
-        slots[..slots.len().min(SLICE)].iter().rev().for_each(|slot| self.visit(slot));
+    /// Goes backwards, so that the elements come off the stack, and are laid out, in order.
+    #[inline(never)]
+    fn scan_slots(&mut self, slots: &'static [Slot]) {
+        self.relevant.for_each_backwards(slots, |slot| self.visit(slot));
     }
 }

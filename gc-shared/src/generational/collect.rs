@@ -8,7 +8,8 @@ use merapi_memory::{Address, AllocationError, Allocator, Cause, PAGE_BYTES, Rare
 
 use super::{Generations, OldCollector, YoungSample, YoungSizes};
 use crate::{
-    Average, BumpSpace, CardTable, Evacuated, Evacuation, EvacuationPlan, Placement, Report, SoftPolicy, compact,
+    Average, BumpSpace, CardTable, Evacuated, Evacuation, EvacuationPlan, Placement, RefRange, Report, SoftPolicy,
+    compact,
 };
 
 /// What past collections say about the next.
@@ -42,9 +43,9 @@ impl History {
 }
 
 struct Scavenge<'a> {
-    /// The first reference into eden and the survivor space in use, and how many there are.
-    condemned: (u32, u32),
-    first_young: Ref,
+    /// Eden and the survivor space in use.
+    condemned: RefRange,
+    young: RefRange,
     young_start: Address,
     cards: &'a CardTable,
     to: &'a BumpSpace,
@@ -53,13 +54,18 @@ struct Scavenge<'a> {
 
 impl EvacuationPlan for Scavenge<'_> {
     #[inline(always)]
+    fn relevant(&self) -> RefRange {
+        self.condemned
+    }
+
+    #[inline(always)]
     fn is_condemned(&self, object: Ref) -> bool {
-        object.bits().wrapping_sub(self.condemned.0) < self.condemned.1
+        self.condemned.contains(object)
     }
 
     #[inline(always)]
     fn remember(&self, slot: &Slot, value: Ref) {
-        if (slot.address() < self.young_start) & (value >= self.first_young) {
+        if (slot.address() < self.young_start) & self.young.contains(value) {
             self.cards.remember(slot.address());
         }
     }
@@ -127,13 +133,13 @@ impl Generations {
         self.eden.room() >= bytes
     }
 
-    /// Pages in as much memory as the next young collection is likely to copy into.
+    /// Pages in some more of the memory that the next young collection is likely to copy into.
     pub(super) fn prepare_for_young_collection(&self) {
         let Some(history) = self.history.try_lock() else { return };
         let (survived, promoted) = (history.survived.padded(1.0) as usize, history.promoted.padded(1.0) as usize);
         drop(history);
-        self.survivor_spaces().1.prepare(&self.core.arena, survived);
-        self.old.prepare(promoted);
+        let more = self.survivor_spaces().1.prepare(&self.core.arena, survived) || self.old.prepare(promoted);
+        self.prepared.store(!more, Ordering::Relaxed);
     }
 
     /// In a pause: runs a young collection, or a full one if that would fail or does. It says whether the young one
@@ -170,7 +176,7 @@ impl Generations {
 
         let (from, to) = self.survivor_spaces();
         let (first, last) = (from.reserved(), self.eden.reserved());
-        let [start, end] = [first.start.min(last.start), first.end.max(last.end)].map(|edge| base.encode(edge).bits());
+        let condemned = Span::new(first.start.min(last.start), first.end.max(last.end));
         let expected_copying = match history.survived.is_empty() {
             true => self.eden.used().bytes() / 8,
             false => (history.survived.padded(1.0) + history.promoted.padded(1.0)) as usize,
@@ -180,8 +186,8 @@ impl Generations {
             core,
             world,
             plan: Scavenge {
-                condemned: (start, end - start),
-                first_young: base.encode(self.old_span.end),
+                condemned: RefRange::of(base, condemned),
+                young: RefRange::of(base, Span::new(self.old_span.end, core.arena.span().end)),
                 young_start: self.old_span.end,
                 cards: &core.cards,
                 to,

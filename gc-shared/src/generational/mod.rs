@@ -142,10 +142,7 @@ impl Generations {
 
     fn allocate_young(&self, mutator: &Mutator, bytes: usize) -> Option<Address> {
         let eden_bytes = self.eden.capacity();
-        if self.eden.room() < eden_bytes / 16
-            && !self.prepared.load(Ordering::Relaxed)
-            && !self.prepared.swap(true, Ordering::Relaxed)
-        {
+        if self.eden.room() < eden_bytes / 4 && !self.prepared.load(Ordering::Relaxed) {
             self.prepare_for_young_collection();
         }
         // Nobody checks the size of an object that fits in a buffer, so none may have room for one that starts old.

@@ -46,8 +46,8 @@ pub unsafe trait OldCollector: Allocator {
     /// Takes zeroed memory for a mutator's object. Unless it `may_grow`, it may refuse to go beyond its capacity.
     fn allocate_zeroed(&self, bytes: usize, may_grow: bool) -> Option<Address>;
 
-    /// Outside a pause: backs the memory that the next `bytes` of promotion will take.
-    fn prepare(&self, bytes: usize);
+    /// As [`BumpSpace::prepare`], for the memory that the next `bytes` of promotion will take.
+    fn prepare(&self, bytes: usize) -> bool;
 
     /// Whether the next collection should be a full one, although a young one would succeed.
     fn wants_full_collection(&self) -> bool;
@@ -141,8 +141,8 @@ unsafe impl OldCollector for SlidingOld {
         Some(span.start)
     }
 
-    fn prepare(&self, bytes: usize) {
-        self.space.prepare(&self.core.arena, bytes);
+    fn prepare(&self, bytes: usize) -> bool {
+        self.space.prepare(&self.core.arena, bytes)
     }
 
     fn wants_full_collection(&self) -> bool {
