@@ -80,6 +80,8 @@ pub struct VmOptions {
     pub log: LogConfig,
     /// `-Xloggc`.
     pub gc_log_file: Option<String>,
+    /// Whether a `-Dcom.sun.management` property asks for the JMX agent.
+    pub management_agent: bool,
     /// `-javaagent`.
     pub agents: Vec<Agent>,
     /// The options as they were given, for `RuntimeMXBean.getInputArguments`.
@@ -116,6 +118,9 @@ impl VmOptions {
         if let Some(property) = option.strip_prefix("-D") {
             let (name, value) = property.split_once('=').unwrap_or((property, ""));
             self.set_property(name, value);
+            if name.starts_with("com.sun.management") && !std::mem::replace(&mut self.management_agent, true) {
+                self.add_numbered_property("jdk.module.addmods", "jdk.management.agent");
+            }
             return Ok(());
         }
         let known = self.apply_alias(option)? || self.apply_long(option)? || self.apply_short(option)?;

@@ -113,6 +113,9 @@ impl Main {
 }
 
 fn perform(thread: &mut Thread, command: &Command, main: Option<&Main>) -> merapi_runtime::Result<()> {
+    if command.options.management_agent {
+        thread.call_static("jdk/internal/agent/Agent", "startAgent", "()V", args![])?;
+    }
     for agent in &command.options.agents {
         merapi_natives::start_agent(thread, &agent.jar, agent.arguments.as_deref())?;
     }

@@ -14,7 +14,9 @@ use merapi_classloader::MethodRef;
 use merapi_runtime::parts::Native;
 use merapi_runtime::{Result, Thread};
 
+use crate::linux::truncation;
 pub(crate) use shortcut::{Array, Shortcut, shortcut, span};
+
 pub use types::{Argument, Name, Outcome, Rooted};
 
 /// One native method's implementation.
@@ -176,6 +178,24 @@ pub const fn full<F: Full<P>, P>(name: &'static str, _: F) -> Binding {
 pub const fn leaf<F: Leaf<P, Output: Outcome>, P>(name: &'static str, _: F) -> Binding {
     let native = Native { full: run_leaf_in_frame::<F, P>, leaf: Some(run_leaf::<F, P>) };
     Binding { name, parameters: Some(F::PARAMETERS), result: F::Output::TYPE, native }
+}
+
+/// Binds a leaf that accesses memory which may be a mapped file's, and so may fault.
+pub(crate) const fn memory_access<F: Leaf<P, Output: Outcome>, P>(name: &'static str, function: F) -> Binding {
+    unsafe fn quick<F: Leaf<P, Output: Outcome>, P>(thread: &Thread, slots: *const u32) -> Option<u64> {
+        // SAFETY: the two have one contract.
+        unsafe { run_leaf::<F, P>(thread, slots) }.filter(|_| !truncation::has_faulted())
+    }
+    unsafe fn throwing<F: Leaf<P, Output: Outcome>, P>(
+        thread: &mut Thread,
+        method: MethodRef,
+        slots: *const u32,
+    ) -> Result<u64> {
+        // SAFETY: the two have one contract.
+        let bits = unsafe { run_leaf_in_frame::<F, P>(thread, method, slots) }?;
+        truncation::check(thread).map(|()| bits)
+    }
+    Binding { native: Native { full: throwing::<F, P>, leaf: Some(quick::<F, P>) }, ..leaf(name, function) }
 }
 
 /// Binds a method without a result, whatever its parameters, that has nothing to do in this VM.

@@ -27,8 +27,6 @@ pub struct Settings {
     pub processors: usize,
     /// Whether the library should heed a container's limits.
     pub container_support: bool,
-    /// Whether finalizers run.
-    pub finalization: bool,
     /// Whether a `NullPointerException` says what was null.
     pub null_messages: bool,
     /// Whether the termination signals are left to the process.
@@ -91,6 +89,7 @@ impl JdkNatives {
 impl Natives for JdkNatives {
     fn start(&self, thread: &mut Thread) -> Result<()> {
         linux::signals::survive_failed_writes();
+        linux::truncation::install_handler();
         self.open_libraries(thread.vm()).map_err(|problem| thread.throw("java/lang/UnsatisfiedLinkError", problem))
     }
 

@@ -52,6 +52,8 @@ pub struct Options {
     pub verification: Verification,
     /// Whether classes may use the JDK's preview features.
     pub enable_preview: bool,
+    /// Whether finalizers run.
+    pub finalization: bool,
     /// Whether the process ends when the heap runs out.
     pub exit_on_out_of_memory: bool,
     /// Whether to print a line for each class that is loaded or unloaded.
@@ -71,6 +73,7 @@ impl Default for Options {
             stack_bytes: 1 << 20,
             verification: Verification::default(),
             enable_preview: false,
+            finalization: true,
             exit_on_out_of_memory: false,
             log_classes: false,
             allows_redefinition: false,

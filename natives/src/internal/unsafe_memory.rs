@@ -9,17 +9,17 @@ use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::SeqCst, fence};
 use merapi_memory::{Address, Slot};
 use merapi_runtime::{Obj, Primitive, Result, Root, Thread};
 
-use crate::binding::{Binding, NativeClass, class, full, leaf};
+use crate::binding::{Binding, NativeClass, class, full, leaf, memory_access};
 
 pub(super) const UNSAFE: &str = "jdk/internal/misc/Unsafe";
 
 macro_rules! accessors {
     ($($name:literal: $type:ty),+) => {
         &[$(
-            leaf(concat!("get", $name), get::<$type>),
-            leaf(concat!("put", $name), put::<$type>),
-            leaf(concat!("get", $name, "Volatile"), get::<$type>),
-            leaf(concat!("put", $name, "Volatile"), put_volatile::<$type>),
+            memory_access(concat!("get", $name), get::<$type>),
+            memory_access(concat!("put", $name), put::<$type>),
+            memory_access(concat!("get", $name, "Volatile"), get::<$type>),
+            memory_access(concat!("put", $name, "Volatile"), put_volatile::<$type>),
         )+]
     };
 }
@@ -39,29 +39,35 @@ const MEMORY: &[Binding] = &[
     leaf("putReference", put_reference),
     leaf("putReferenceVolatile", put_reference_volatile),
     leaf("compareAndExchangeReference", exchange_reference),
-    leaf("compareAndExchangeInt", exchange_int),
-    leaf("compareAndExchangeLong", exchange_long),
+    memory_access("compareAndExchangeInt", exchange_int),
+    memory_access("compareAndExchangeLong", exchange_long),
     leaf(
         "compareAndSetReference",
         |thread: &Thread, this: Unsafe<'_>, base: Obj<'_>, offset: i64, old: Base<'_>, new: Base<'_>| {
             exchange_reference(thread, this, base, offset, old, new) == old
         },
     ),
-    leaf("compareAndSetInt", |thread: &Thread, this: Unsafe<'_>, base: Base<'_>, offset: i64, old: i32, new: i32| {
-        exchange_int(thread, this, base, offset, old, new) == old
-    }),
-    leaf("compareAndSetLong", |thread: &Thread, this: Unsafe<'_>, base: Base<'_>, offset: i64, old: i64, new: i64| {
-        exchange_long(thread, this, base, offset, old, new) == old
-    }),
+    memory_access(
+        "compareAndSetInt",
+        |thread: &Thread, this: Unsafe<'_>, base: Base<'_>, offset: i64, old: i32, new: i32| {
+            exchange_int(thread, this, base, offset, old, new) == old
+        },
+    ),
+    memory_access(
+        "compareAndSetLong",
+        |thread: &Thread, this: Unsafe<'_>, base: Base<'_>, offset: i64, old: i64, new: i64| {
+            exchange_long(thread, this, base, offset, old, new) == old
+        },
+    ),
     leaf("loadFence", full_fence),
     leaf("storeFence", full_fence),
     leaf("fullFence", full_fence),
     full("allocateMemory0", |thread: &mut Thread, this: &Root, bytes: i64| reallocate(thread, this, 0, bytes)),
     full("reallocateMemory0", reallocate),
     leaf("freeMemory0", free),
-    leaf("setMemory0", set_memory),
-    leaf("copyMemory0", copy_memory),
-    leaf("copySwapMemory0", copy_swap_memory),
+    memory_access("setMemory0", set_memory),
+    memory_access("copyMemory0", copy_memory),
+    memory_access("copySwapMemory0", copy_swap_memory),
 ];
 
 type Unsafe<'t> = Option<Obj<'t>>;

@@ -1,7 +1,7 @@
 //! What the library asks about the VM itself.
 
 use merapi_classloader::LoaderKind;
-use merapi_runtime::{Handle, Obj, Result, Thread};
+use merapi_runtime::{Handle, Obj, Result, Root, Thread, args};
 
 use crate::binding::{Binding, NativeClass, class, full, ignored, leaf};
 use crate::lang::string_array;
@@ -15,10 +15,7 @@ pub(super) const NATIVES: &[NativeClass] = &[
         "jdk/internal/misc/PreviewFeatures",
         &[leaf("isPreviewEnabled", |thread: &Thread| thread.vm().options.enable_preview)],
     ),
-    class(
-        "jdk/internal/vm/VMSupport",
-        &[full("getVMTemporaryDirectory", |thread: &mut Thread| thread.new_string("/tmp"))],
-    ),
+    class("jdk/internal/vm/VMSupport", SUPPORT),
     class("jdk/internal/vm/vector/VectorSupport", VECTORS),
     class("java/util/concurrent/atomic/AtomicLong", &[leaf("VMSupportsCS8", |_: &Thread| true)]),
 ];
@@ -28,6 +25,11 @@ const VM: &[Binding] = &[
     full("latestUserDefinedLoader0", latest_user_loader),
     leaf("getNanoTimeAdjustment", nanos_since),
     full("getRuntimeArguments", |thread: &mut Thread| string_array(thread, &settings().arguments)),
+];
+
+const SUPPORT: &[Binding] = &[
+    full("getVMTemporaryDirectory", |thread: &mut Thread| thread.new_string("/tmp")),
+    full("initAgentProperties", agent_properties),
 ];
 
 /// Merapi neither reads nor writes HotSpot's archives.
@@ -43,6 +45,24 @@ const CLASS_DATA_SHARING: &[Binding] = &[
 /// -1 lanes says that the compiler has no vector support, and the library runs its plain Java.
 const VECTORS: &[Binding] =
     &[leaf("registerNatives", |_: &Thread| 0), leaf("getMaxLaneCount", |_: &Thread, _: Obj<'_>| -1)];
+
+fn agent_properties(thread: &mut Thread, properties: &Root) -> Result<Handle> {
+    let command = thread.vm().options.properties.iter().rfind(|property| property.0 == "sun.java.command");
+    let entries = [
+        ("sun.java.command", command.map_or("", |property| &property.1)),
+        ("sun.jvm.args", &settings().arguments.join(" ")),
+    ];
+    for (key, value) in entries {
+        let (key, value) = (thread.new_string(key)?, thread.new_string(value)?);
+        thread.call_method(
+            properties,
+            "put",
+            "(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;",
+            args![&key, &value],
+        )?;
+    }
+    Ok(thread.get(properties).handle())
+}
 
 fn latest_user_loader(thread: &mut Thread) -> Result<Option<Handle>> {
     let loader = thread.find_frame(|frame| {

@@ -14,6 +14,7 @@ use super::pointers::Buffer;
 use super::references::JObject;
 use super::{CText, Env, Status, attachment};
 use crate::binding::Outcome;
+use crate::linux::truncation;
 use crate::process::process;
 use crate::values::{extend, take_argument};
 use crate::x86_64::Call;
@@ -104,7 +105,7 @@ unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) ->
         (None, primitive) => Ok(extend(primitive, registers.integers[0])),
     };
     attachment(thread).locals.leave(depth);
-    result
+    truncation::check(thread).and(result)
 }
 
 /// A `JNINativeMethod`.

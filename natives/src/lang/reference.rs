@@ -3,7 +3,6 @@
 use merapi_runtime::{Obj, Result, Thread};
 
 use crate::binding::{Binding, NativeClass, class, full, ignored, leaf};
-use crate::settings;
 
 pub(super) const NATIVES: &[NativeClass] = &[
     class("java/lang/ref/Reference", REFERENT),
@@ -21,7 +20,7 @@ const PENDING_LIST: &[Binding] = &[
 ];
 
 const FINALIZER: &[Binding] =
-    &[leaf("isFinalizationEnabled", |_: &Thread| settings().finalization), ignored("reportComplete")];
+    &[leaf("isFinalizationEnabled", |thread: &Thread| thread.vm().options.finalization), ignored("reportComplete")];
 
 /// Compares without keeping the referent alive.
 fn refers_to(thread: &Thread, reference: Obj<'_>, object: Option<Obj<'_>>) -> bool {

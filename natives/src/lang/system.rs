@@ -1,5 +1,7 @@
 //! `System`, `Runtime` and `Shutdown`.
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
 use merapi_memory::Cause;
 use merapi_runtime::{Handle, Obj, Result, Root, Thread};
 
@@ -12,6 +14,7 @@ pub(super) const NATIVES: &[NativeClass] = &[
     class("java/lang/System", SYSTEM),
     class("java/lang/Runtime", RUNTIME),
     class("java/lang/Shutdown", &[ignored("beforeHalt"), full("halt0", halt)]),
+    class("sun/rmi/transport/GC", &[leaf("maxObjectInspectionAge", max_inspection_age)]),
     class("jdk/internal/util/SystemProps$Raw", &[full("vmProperties", properties)]),
 ];
 
@@ -40,7 +43,20 @@ fn free_memory(thread: &mut Thread, _: &Root) -> Result<i64> {
 
 fn collect(thread: &mut Thread, _: &Root) -> Result<()> {
     thread.collect(Cause::Explicit);
+    LAST_COLLECTION_MILLIS.store(uptime_millis(thread), Relaxed);
     Ok(())
+}
+
+/// When the program last asked for a collection.
+static LAST_COLLECTION_MILLIS: AtomicI64 = AtomicI64::new(0);
+
+fn uptime_millis(thread: &Thread) -> i64 {
+    thread.vm().started.elapsed().as_millis() as i64
+}
+
+/// No object has gone unexamined for longer. RMI asks for a collection when this passes its limit.
+fn max_inspection_age(thread: &Thread) -> i64 {
+    uptime_millis(thread) - LAST_COLLECTION_MILLIS.load(Relaxed)
 }
 
 fn halt(thread: &mut Thread, status: i32) -> Result<()> {

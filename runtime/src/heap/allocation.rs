@@ -111,7 +111,7 @@ impl Thread {
 
     /// What `Object`'s constructor does: has the object finalized one day, if its class has a finalizer.
     pub fn register_finalizer(&mut self, object: &Root) -> Result<()> {
-        if self.get(object).class().has_finalizer() {
+        if self.get(object).class().has_finalizer() && self.vm().options.finalization {
             self.call_static("java/lang/ref/Finalizer", "register", "(Ljava/lang/Object;)V", args![object])?;
         }
         Ok(())
