@@ -69,7 +69,7 @@ impl Broker {
     /// The interpreter is about to enter `method` for the first time.
     pub fn first_call(&'static self, thread: &mut Thread, method: MethodRef) {
         if self.options.compile_at_first_call {
-            self.request(thread, Task { method, loop_header: None, tier: Tier::Quick }, false);
+            self.request(thread, Task { method, loop_header: None, tier: self.options.first_tier }, false);
         }
     }
 
@@ -77,7 +77,7 @@ impl Broker {
     pub fn counted(&'static self, thread: &mut Thread, method: MethodRef, loop_header: Option<Index>) -> Option<usize> {
         let (options, record) = (&self.options, Record::of(method));
         let has_hot_loop = options.loop_threshold.is_some_and(|limit| method.state().back_edges.load(Relaxed) >= limit);
-        let tier = if has_hot_loop { options.top_tier } else { Tier::Quick };
+        let tier = if has_hot_loop { options.top_tier } else { options.first_tier };
         let is_called_again = method.state().invocations.load(Relaxed) > 0;
         let mut start = |loop_header| {
             if record.progress(loop_header, |progress| progress.code.is_none()) {

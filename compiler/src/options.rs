@@ -12,6 +12,8 @@ pub enum Tier {
 /// The compiler's settings.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// The tier in which a method is first compiled.
+    pub first_tier: Tier,
     /// The highest tier in use.
     pub top_tier: Tier,
     /// How many calls make a method worth compiling.
@@ -46,13 +48,19 @@ pub struct Options {
     pub code_cache_bytes: usize,
 }
 
+impl Options {
+    /// The default of [`Options::loop_threshold`].
+    pub const DEFAULT_LOOP_THRESHOLD: u32 = 20_000;
+}
+
 impl Default for Options {
     fn default() -> Options {
         Options {
+            first_tier: Tier::Quick,
             top_tier: Tier::Optimizing,
             compile_threshold: 1000,
             optimize_threshold: 30_000,
-            loop_threshold: Some(20_000),
+            loop_threshold: Some(Options::DEFAULT_LOOP_THRESHOLD),
             compile_at_first_call: false,
             in_background: true,
             inline: true,

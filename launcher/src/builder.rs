@@ -50,7 +50,7 @@ impl VmBuilder {
         let parts = Parts {
             heap: Heap::new(config, self.collector.unwrap_or(chosen)).map_err(LaunchError::new)?,
             engine: Box::new(Interpreter::default()),
-            code_cache: None,
+            code_cache: flags.compiler.code_cache()?,
             natives: Box::new(JdkNatives::new(self.native_settings(machine), management::NATIVES)),
             sources: self.sources()?,
         };

@@ -39,6 +39,8 @@ const SIZE_ALIASES: &[(&str, &str)] =
 const SWITCH_ALIASES: &[(&str, &str)] = &[
     ("-Xrs", "+ReduceSignalUsage"),
     ("-Xint", "-UseCompiler"),
+    ("-Xcomp", "+CompileAtFirstCall"),
+    ("-Xbatch", "-BackgroundCompilation"),
     ("-Xmixed", "+UseCompiler"),
     ("-verbose:gc", "+PrintGC"),
 ];

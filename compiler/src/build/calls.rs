@@ -24,13 +24,16 @@ const MAX_FORCED_DEPTH: usize = 40;
 /// The paths on which a call returns, each with its result.
 type Returns = Vec<(BlockId, Option<Value>)>;
 
+/// A likely class of a receiver, and the method that it selects.
+type Guess = (ClassRef, MethodRef);
+
 impl Builder<'_> {
     pub(super) fn invoke(&mut self, instr: Instr) -> Step<Option<Value>> {
         let Instr::Invoke { kind, index, args: first, arg_slots, site, signature, dst, .. } = instr else {
             unreachable!("{instr} is no call")
         };
         let (method, code, at) = (self.scope().method, self.scope().code, self.scope().at);
-        let target = self.resolved(peek_call(method, kind, index, site))?;
+        let target = self.resolved(peek_call(method, kind, index, site).or_else(|| self.library_call(index)))?;
         let mut args: Args = code.argument_kinds(signature, arg_slots).map(|arg| self.get(first + arg.0)).collect();
         if !matches!(kind, merapi_bytecode::InvokeKind::Static | merapi_bytecode::InvokeKind::Dynamic) {
             args[0] = self.null_check(args[0])?;
@@ -70,6 +73,15 @@ impl Builder<'_> {
             };
         }
         Err(Ended)
+    }
+
+    /// What a call in unprofiled library code will resolve to, if that is plain to see.
+    fn library_call(&self, index: u16) -> Option<CallTarget> {
+        let (class, member) = self.library_member(index)?;
+        let method =
+            class.lookup_method(member.name, member.descriptor).filter(|method| method.is_statically_bound())?;
+        let target = if method.is_static() { CallTarget::Static } else { CallTarget::Direct };
+        class.polymorphic_method(member.name).is_none().then(|| target(method))
     }
 
     fn current_run(&self) -> &super::flow::Run {
@@ -119,38 +131,41 @@ impl Builder<'_> {
                 return Ok(self.call_exactly(callee, args));
             }
         }
-        let mut returns = Vec::new();
         let guesses = self.guess_receivers(resolved, named, bound);
-        let is_confident = !self.was_surprised();
-        for (position, &(class, callee)) in guesses.iter().enumerate() {
-            let call = |this: &mut Self| {
-                let mut args = Args::from_slice(args);
-                args[0] = this.refine(args[0], Stamp::exactly(class));
-                this.call_exactly(callee, &args)
-            };
-            if is_confident && position + 1 == guesses.len() {
-                if self.guard(Test::HasClass(class), true, &args[..1], Reason::Surprise).is_ok() {
-                    returns.extend(self.on_own_path(self.block, call));
-                }
-                return Ok(returns);
+        Ok(self.call_guessed(&guesses, resolved, named, args))
+    }
+
+    /// Tests the receiver against each guess in turn. Unless a guess has failed before, there is no other case.
+    fn call_guessed(&mut self, guesses: &[Guess], resolved: MethodRef, named: ClassRef, args: &[Value]) -> Returns {
+        let Some((&(class, callee), other_guesses)) = guesses.split_first() else {
+            // The search for an interface's method checks the receiver against that interface only.
+            let needs_check = named.is_interface() && named != resolved.class;
+            if needs_check && self.guard(Test::CastsTo(named), true, &args[..1], Reason::Rare).is_err() {
+                return Vec::new();
             }
-            let [other, matched] = self.split(Test::HasClass(class), &args[..1]);
-            returns.extend(matched.into_iter().flat_map(|block| self.on_own_path(block, call)));
-            let Some(other) = other else { return Ok(returns) };
-            self.block = other;
-        }
-        // The search for an interface's method checks the receiver against that interface only.
-        let needs_check = named.is_interface() && named != resolved.class;
-        if !needs_check || self.guard(Test::CastsTo(named), true, &args[..1], Reason::Rare).is_ok() {
             let callee = if resolved.class.is_interface() { Callee::Interface } else { Callee::Virtual };
             let result = self.emit_call(callee(resolved), resolved, args);
-            returns.push((self.block, result));
+            return vec![(self.block, result)];
+        };
+        let call = |this: &mut Self| {
+            let mut args = Args::from_slice(args);
+            args[0] = this.refine(args[0], Stamp::exactly(class));
+            this.call_exactly(callee, &args)
+        };
+        if other_guesses.is_empty() && !self.was_surprised() {
+            let guarded = self.guard(Test::HasClass(class), true, &args[..1], Reason::Surprise);
+            return guarded.map_or_else(|Ended| Vec::new(), |()| call(self));
         }
-        Ok(returns)
+        let [other, matched] = self.split(Test::HasClass(class), &args[..1]);
+        let mut returns = matched.map(|block| self.on_own_path(block, call)).unwrap_or_default();
+        if let Some(other) = other {
+            returns.extend(self.on_own_path(other, |this| this.call_guessed(other_guesses, resolved, named, args)));
+        }
+        returns
     }
 
     /// The likely classes of the receiver, each with its method.
-    fn guess_receivers(&mut self, resolved: MethodRef, named: ClassRef, bound: ClassRef) -> Vec<(ClassRef, MethodRef)> {
+    fn guess_receivers(&mut self, resolved: MethodRef, named: ClassRef, bound: ClassRef) -> Vec<Guess> {
         let registry = &self.thread.vm().registry;
         let classes = match self.profile() {
             SiteProfile::Receivers(first, second) => [Some(first), second].map(|id| registry.class(id?)),
@@ -177,10 +192,19 @@ impl Builder<'_> {
         }
         let result = match self.intrinsic(callee, args) {
             Some(result) => result,
-            None => match self.inlinable(callee) {
-                Some(code) => return self.inline(callee, code, args),
-                None => Ok(self.emit_call(Callee::Direct(callee), callee, args)),
-            },
+            None => {
+                let shortcut = self.shortcut_for(callee);
+                // Such a short cut's result may differ from its bytecode's, and every tier has to give the same.
+                let is_replaced = shortcut.is_some() && callee.has(Annotation::IntrinsicCandidate);
+                let is_unprofiled = shortcut.is_some() || self.scope().is_unprofiled;
+                if !is_replaced && let Some(code) = self.inlinable(callee, is_unprofiled) {
+                    return self.inline(callee, code, args, is_unprofiled);
+                }
+                match shortcut {
+                    Some(shortcut) => self.take_shortcut(shortcut, callee, args),
+                    None => Ok(self.emit_call(Callee::Direct(callee), callee, args)),
+                }
+            }
         };
         result.map(|result| (self.block, result)).into_iter().collect()
     }
@@ -209,10 +233,15 @@ impl Builder<'_> {
     }
 
     /// The code of `callee`, if it should be inlined here.
-    fn inlinable(&mut self, callee: MethodRef) -> Option<&'static Code> {
+    fn inlinable(&mut self, callee: MethodRef, is_unprofiled: bool) -> Option<&'static Code> {
+        if callee.is_native() || callee.replacement().is_some() {
+            return None;
+        }
         let is_forced = callee.has(Annotation::ForceInline) || callee.has(Annotation::CompiledForm);
-        let code = if is_forced && !callee.is_native() { callee.code().ok() } else { callee.translated() }?;
-        let objection = self.objection_to_inlining(callee, code.instrs().len(), is_forced);
+        let code = if is_forced || is_unprofiled { callee.code().ok() } else { callee.translated() }?;
+        let size = code.instrs().len();
+        let is_wanted = is_forced || (is_unprofiled && size <= SMALL && !self.unit.graph[self.block].is_cold);
+        let objection = self.objection_to_inlining(callee, size, is_wanted);
         if self.options.print_inlining {
             let indent = 2 * self.scopes.len();
             println!("{:indent$}@{} {callee}: {}", "", self.scope().at, objection.unwrap_or("inlined"));
@@ -229,7 +258,7 @@ impl Builder<'_> {
         if depth >= MAX_FORCED_DEPTH || nodes >= FORCED_BUDGET {
             return Some("the caller is full");
         }
-        if is_forced || (size <= TRIVIAL && recursion == 0) {
+        if (is_forced && (recursion == 0 || callee.is_hidden())) || (size <= TRIVIAL && recursion == 0) {
             return None;
         }
         let is_in_loop = self.scopes.iter().any(|scope| scope.flow.runs[scope.run.unwrap_or(0)].is_in_loop);
@@ -251,9 +280,10 @@ impl Builder<'_> {
         }
     }
 
-    fn inline(&mut self, callee: MethodRef, code: &'static Code, args: &[Value]) -> Returns {
+    fn inline(&mut self, callee: MethodRef, code: &'static Code, args: &[Value], is_unprofiled: bool) -> Returns {
         let caller = (self.state_below(self.first_argument()), self.throw_state());
         self.open_scope(callee, code, Some(caller));
+        self.scope_mut().is_unprofiled = is_unprofiled && callee.class.loader.is_boot();
         let mut slot = 0;
         for &arg in args {
             self.set(slot, arg);

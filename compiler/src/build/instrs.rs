@@ -1,7 +1,7 @@
 //! The translation of each instruction.
 
 use merapi_bytecode::{BinaryOp, Cond, Conversion, Index, Instr, Kind, Slot, Type};
-use merapi_classfile::BasicType;
+use merapi_classfile::{BasicType, MemberRef};
 use merapi_classloader::{ClassRef, ClassState, FieldRef, Resolved};
 use merapi_runtime::parts::SiteProfile;
 use merapi_runtime::{FieldUse, peek_field};
@@ -32,7 +32,8 @@ impl Builder<'_> {
 
     /// Whether the interpreter has run the current method often enough for its coverage to mean something.
     fn is_called_by_interpreter(&self) -> bool {
-        self.scopes.len() == 1 || crate::Record::calls_of(self.scope().method) > 0
+        let scope = self.scope();
+        self.scopes.len() == 1 || (!scope.is_unprofiled && crate::Record::calls_of(scope.method) > 0)
     }
 
     fn translate(&mut self, instr: Instr) -> Step<Option<Value>> {
@@ -254,10 +255,20 @@ impl Builder<'_> {
         self.binary(BinaryOp::And, value, one)
     }
 
+    /// The loaded class and the member that an entry names, in unprofiled library code, which needs no access check.
+    pub(super) fn library_member(&self, index: u16) -> Option<(ClassRef, MemberRef<'static>)> {
+        let pool = Some(self.scope()).filter(|scope| scope.is_unprofiled)?.method.pool;
+        let member = pool.file.pool.member_ref(index).ok()?;
+        Some((pool.class.loader.find(pool.file.pool.class_name(member.class_index).ok()?)?, member))
+    }
+
     /// A field, and the object that holds it.
     fn field(&mut self, index: u16, object: Option<Slot>, is_write: bool) -> Step<(FieldRef, Value)> {
         let usage = FieldUse { is_static: object.is_none(), is_write };
-        let field = self.resolved(peek_field(self.scope().method, index, usage))?;
+        let field = peek_field(self.scope().method, index, usage).or_else(|| {
+            self.library_member(index).and_then(|(class, member)| class.lookup_field(member.name, member.descriptor))
+        });
+        let field = self.resolved(field)?;
         let holder = match object {
             Some(object) => self.null_check(self.get(object))?,
             None => self.initialize(field.class).map(|()| self.mirror(field.class))?,

@@ -2,6 +2,7 @@
 
 use merapi_bytecode::{BinaryOp, Cond, Conversion, Kind, Type};
 use merapi_classloader::{ClassRef, MethodRef};
+use merapi_runtime::parts::LeafFn;
 
 use super::{Builder, Step};
 use crate::ir::{Callee, Math, Op, Order, Place, Reason, Routine, Stamp, Test, Value};
@@ -74,11 +75,11 @@ impl Builder<'_> {
             (b"java/lang/Object", b"hashCode", _) | (b"java/lang/System", b"identityHashCode", _) => {
                 return Some(self.require_object(args[0], Reason::Rare).and_then(|object| {
                     let hash = self.append(Op::IdentityHash, &[object], Some(Kind::Int));
-                    self.unless_zero(hash, Some(hash), callee, args)
+                    self.unless_zero(hash, callee, args, |_| Some(hash))
                 }));
             }
             (b"java/lang/Object", b"clone", &[array]) => return self.clone_array(array),
-            (b"java/lang/System", b"arraycopy", _) => return Some(self.copy_array(callee, args)),
+            (b"java/lang/System", b"arraycopy", _) => return self.copy_array(args),
             (b"java/lang/Thread", b"currentThread", []) => {
                 let thread = self.append(Op::CurrentThread, &[], Some(Kind::Ref));
                 self.stamped(thread, Stamp { is_non_null: true, ..Stamp::of(callee.class) })
@@ -127,28 +128,47 @@ impl Builder<'_> {
         self.object_of(mirror)?.as_class()
     }
 
-    /// Gives `result`, unless `outcome` is zero and the real method has to be called.
+    /// Gives the result of `succeeded`, unless `outcome` is zero and the real method has to be called.
     fn unless_zero(
         &mut self,
         outcome: Value,
-        result: Option<Value>,
         callee: MethodRef,
         args: &[Value],
+        mut succeeded: impl FnMut(&mut Self) -> Option<Value>,
     ) -> Step<Option<Value>> {
         let zero = self.int(0);
-        self.choose(Test::Compare(Cond::Ne), &[outcome, zero], |this, succeeded| {
-            if succeeded {
-                return Ok(result);
+        self.choose(Test::Compare(Cond::Ne), &[outcome, zero], |this, is_done| {
+            if is_done {
+                return Ok(succeeded(this));
             }
             this.unit.graph[this.block].is_cold = true;
             Ok(this.emit_call(Callee::Direct(callee), callee, args))
         })
     }
 
+    /// The routine in Rust that handles the usual call of a method.
+    pub(super) fn shortcut_for(&self, callee: MethodRef) -> Option<LeafFn> {
+        let vm = self.thread.vm();
+        match callee.is_native() {
+            true => vm.linked_native(callee)?.leaf,
+            false => callee.class.loader.is_boot().then(|| vm.parts.natives.shortcut(self.thread, callee))?,
+        }
+    }
+
+    pub(super) fn take_shortcut(&mut self, shortcut: LeafFn, callee: MethodRef, args: &[Value]) -> Step<Option<Value>> {
+        let is_pure = matches!(callee.class.name, b"java/lang/Math" | b"java/lang/StrictMath" | b"java/lang/Class");
+        let outcome = self.append(Op::Shortcut(shortcut as usize, is_pure), args, Some(Kind::Int));
+        let result = callee.descriptor().result();
+        self.unless_zero(outcome, callee, args, |this| {
+            let value = this.append(Op::ShortcutResult, &[], Some(Type::of_descriptor(result.0)?.kind()));
+            Some(this.stamped(value, this.declared_stamp(callee.class, result)))
+        })
+    }
+
     fn class_intrinsic(&mut self, callee: MethodRef, mirror: Value, rest: &[Value]) -> Expansion {
         let value = match (callee.name(), self.class_of_mirror(mirror), rest) {
             (b"isInstance", Some(class), _) if !class.is_primitive() => self.flag(Test::InstanceOf(class), rest),
-            (b"isInstance", _, &[object]) => self.leaf(Routine::IsInstance, &[mirror, object]),
+
             (b"cast", Some(class), &[object]) if !class.is_primitive() && !self.was_surprised() => {
                 let checked = self.guard(Test::CastsTo(class), true, rest, Reason::Surprise);
                 let stamp = self.stamp(object);
@@ -156,13 +176,9 @@ impl Builder<'_> {
                 let narrowed = Stamp { is_non_null: stamp.is_non_null, ..Stamp::of(class) };
                 return Some(checked.map(|()| Some(if is_known { object } else { self.refine(object, narrowed) })));
             }
-            (b"isAssignableFrom", class, &[other]) => match class.zip(self.class_of_mirror(other)) {
-                Some((class, other)) => self.int(other.is_subtype_of(class).into()),
-                None => {
-                    let other = self.require_object(other, Reason::Rare);
-                    return Some(other.map(|other| Some(self.leaf(Routine::IsAssignable, &[mirror, other]))));
-                }
-            },
+            (b"isAssignableFrom", Some(class), &[other]) => {
+                self.int(self.class_of_mirror(other)?.is_subtype_of(class).into())
+            }
             (b"isArray", Some(class), _) => self.int(class.is_array().into()),
             (b"isInterface", Some(class), _) => self.int(class.is_interface().into()),
             (b"isPrimitive", Some(class), _) => self.int(class.is_primitive().into()),
@@ -193,39 +209,43 @@ impl Builder<'_> {
         let element = self.stamp(array).exact_class()?.component?;
         let (zero, length) = (self.int(0), self.length(array));
         Some(self.new_array(element, length).map(|copy| {
-            self.leaf(Routine::ArrayCopy, &[array, zero, copy, zero, length]);
+            match self.primitive_element_size(array) {
+                Some(size) => self.move_elements([array, zero, copy, zero, length], size),
+                None => self.leaf(Routine::CopyReferences, &[array, copy]),
+            };
             Some(copy)
         }))
     }
 
-    fn copy_array(&mut self, callee: MethodRef, args: &[Value]) -> Step<Option<Value>> {
-        let &[source, from, destination, to, count] = args else { unreachable!("arraycopy has five parameters") };
-        let size =
-            self.primitive_element_size(source).filter(|_| self.stamp(source).class == self.stamp(destination).class);
-        let Some(size) = size.filter(|_| self.is_optimizing() && !self.was_surprised()) else {
-            let copied = self.leaf(Routine::ArrayCopy, args);
-            return self.unless_zero(copied, None, callee, args);
-        };
-        let [source, destination] =
-            [self.require_object(source, Reason::Surprise)?, self.require_object(destination, Reason::Surprise)?];
-        self.require_ranges(&[(source, from, 1), (destination, to, 1)], count)?;
-        let (from, to, bytes) =
-            (self.element_offset(from, size), self.element_offset(to, size), self.scaled(count, size));
-        self.leaf(Routine::MoveBytes, &[source, from, destination, to, bytes]);
-        Ok(None)
+    fn move_elements(&mut self, [source, from, destination, to, count]: [Value; 5], size: i64) -> Value {
+        let (from, to) = (self.element_offset(from, size), self.element_offset(to, size));
+        let bytes = self.scaled(count, size);
+        self.leaf(Routine::MoveBytes, &[source, from, destination, to, bytes])
     }
 
-    /// Checks, with one guard, that each array has `count` items from its start on, each of so many elements.
-    pub(super) fn require_ranges(&mut self, ranges: &[(Value, Value, i64)], count: Value) -> Step {
-        let mut signs = count;
-        for &(array, start, width) in ranges {
-            let (length, shift) = (self.length(array), self.int(width.ilog2().into()));
-            let items = self.binary(BinaryOp::Shr, length, shift);
-            let rest = self.binary(BinaryOp::Sub, items, start);
-            let spare = self.binary(BinaryOp::Sub, rest, count);
-            signs = [start, rest, spare].into_iter().fold(signs, |signs, term| self.binary(BinaryOp::Or, signs, term));
+    /// `System.arraycopy` between arrays that are known to be of one primitive type.
+    fn copy_array(&mut self, args: &[Value]) -> Expansion {
+        let args @ [source, from, destination, to, count] = args.try_into().ok()?;
+        let size = self.primitive_element_size(source)?;
+        if self.stamp(source).class != self.stamp(destination).class || self.was_surprised() {
+            return None;
         }
-        let zero = self.int(0);
-        self.guard(Test::Compare(Cond::Ge), true, &[signs, zero], Reason::Surprise)
+        let mut checked = || {
+            // One guard tests the signs of every bound, and of the room that is left in each array.
+            let mut signs = count;
+            for (array, start) in [(source, from), (destination, to)] {
+                let array = self.require_object(array, Reason::Surprise)?;
+                let length = self.length(array);
+                let rest = self.binary(BinaryOp::Sub, length, start);
+                for term in [start, rest, self.binary(BinaryOp::Sub, rest, count)] {
+                    signs = self.binary(BinaryOp::Or, signs, term);
+                }
+            }
+            let zero = self.int(0);
+            self.guard(Test::Compare(Cond::Ge), true, &[signs, zero], Reason::Surprise)?;
+            self.move_elements(args, size);
+            Ok(None)
+        };
+        Some(checked())
     }
 }

@@ -87,6 +87,8 @@ struct Scope<'a> {
     /// For each loop header that has been read, its block and the slot of each phi.
     headers: Vec<Option<(BlockId, Vec<Slot>)>>,
     returns: Vec<(BlockId, Option<Value>)>,
+    /// Whether the interpreter takes a short cut around this library code, and so may never have run it.
+    is_unprofiled: bool,
     /// The caller's state during the call, and its state for an exception.
     caller: Option<(StateId, StateId)>,
 }
@@ -111,6 +113,9 @@ pub fn build(thread: &Thread, task: Task, options: &Options) -> Result<(Unit, Ve
     let code = method.translated().ok_or("it has no bytecode")?;
     if code.instrs().len() > MAX_INSTRUCTIONS || code.frame_slots() > MAX_FRAME_SLOTS {
         return Err("it is too large");
+    }
+    if method.replacement().is_some() {
+        return Err("it has been redefined");
     }
     if intrinsics::has_special_meaning(method) {
         return Err("the interpreter gives it a meaning of its own");
@@ -142,6 +147,9 @@ pub fn build(thread: &Thread, task: Task, options: &Options) -> Result<(Unit, Ve
 impl<'a> Builder<'a> {
     fn open_scope(&mut self, method: MethodRef, code: &'static Code, caller: Option<(StateId, StateId)>) {
         self.mention(method.class);
+        if self.thread.vm().options.allows_redefinition {
+            self.assume(Assumption::NotReplaced(method));
+        }
         let Analysis { liveness, flow } = Record::of(method).analysis.get_or_init(|| Analysis::new(code));
         let frame = vec![self.null(); code.frame_slots().into()];
         let (arrivals, headers, returns) = Default::default();
@@ -156,6 +164,7 @@ impl<'a> Builder<'a> {
             arrivals,
             headers,
             returns,
+            is_unprofiled: false,
             caller,
         });
     }
@@ -285,7 +294,9 @@ impl<'a> Builder<'a> {
         }
         slots.sort_unstable();
         slots.dedup();
-        self.new_state(slots, scope.caller.map(|caller| caller.1))
+        // Once a handler has caught the exception, the callers go on as after any call.
+        let may_catch = scope.code.handlers_at(scope.at).next().is_some();
+        self.new_state(slots, scope.caller.map(|caller| if may_catch { caller.0 } else { caller.1 }))
     }
 
     /// Notes that the code names a class, and so must go when the class does.

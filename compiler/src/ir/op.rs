@@ -137,29 +137,12 @@ pub enum Math {
 /// A routine in Rust that neither collects nor throws. An offset is in bytes from the start of an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Routine {
-    /// `System.arraycopy`. Gives 0, having changed nothing, where that must do the work itself.
-    ArrayCopy,
+    /// Copies all the references of one array to another of the same class and length: source, destination.
+    CopyReferences,
     /// Moves bytes between checked places: source, offset, destination, offset, count.
     MoveBytes,
-    /// The first differing element, or -1: object, offset, object, offset, bytes, log2 of the element size.
-    Mismatch,
-    /// The index of a byte, or -1: array, start, count, byte.
-    FindByte,
-    /// How many leading bytes are not negative: array, start, count.
-    CountPositives,
-    /// Widens bytes to chars: source, start, destination, start, count.
-    Inflate,
-    /// Whether one mirror's class is a subtype of another's: supertype, subtype.
-    IsAssignable,
-    /// Whether an object is an instance of a mirror's class: mirror, object.
-    IsInstance,
-}
-
-impl Routine {
-    /// Whether it changes arrays.
-    pub fn writes(self) -> bool {
-        matches!(self, Routine::ArrayCopy | Routine::MoveBytes | Routine::Inflate)
-    }
+    /// Whether two byte arrays of one length hold the same.
+    SameBytes,
 }
 
 /// What a call runs.
@@ -244,6 +227,11 @@ pub enum Op {
     Call(Callee),
     /// Calls a routine.
     Leaf(Routine),
+    /// Tries the [`LeafFn`](merapi_runtime::parts::LeafFn) at this address, and gives 0 if it declined. It changes no
+    /// memory if the flag is set.
+    Shortcut(usize, bool),
+    /// The result of the short cut that has just been taken.
+    ShortcutResult,
     /// Goes to the only successor.
     Jump,
     /// Goes to the first successor if the test holds, else to the second.

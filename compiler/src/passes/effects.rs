@@ -3,7 +3,7 @@
 use merapi_bytecode::Type;
 use smallvec::SmallVec;
 
-use crate::ir::{Access, BlockId, Graph, Op, Order, Place};
+use crate::ir::{Access, BlockId, Graph, Op, Order, Place, Routine};
 
 /// The memory that some code may change, or may see another thread's changes to.
 #[derive(Default)]
@@ -30,7 +30,8 @@ impl Effects {
         match op {
             Op::Store(access) if is_tracked(access) => self.stores.push((access.place, access.ty)),
             Op::Load(access) => self.everything |= access.order != Order::Plain,
-            Op::Leaf(routine) => self.primitive_and_object_arrays |= routine.writes(),
+            Op::Leaf(routine) => self.primitive_and_object_arrays |= routine != Routine::SameBytes,
+            Op::Shortcut(_, is_pure) => self.everything |= !is_pure,
             Op::Store(_) | Op::Update(..) | Op::Fence(_) | Op::Call(_) | Op::Lock => self.everything = true,
             _ => {}
         }

@@ -46,7 +46,7 @@ fn mark_initializing_stores(graph: &mut Graph) {
                         access.order = Order::Initializing;
                     }
                 }
-                op if op.is_safepoint() || matches!(op, Op::Update(..)) => fresh = None,
+                op if op.is_safepoint() || matches!(op, Op::Update(..) | Op::Shortcut(..)) => fresh = None,
                 _ => {}
             }
         }

@@ -1,0 +1,204 @@
+//! The code cache: installs code, tells the runtime about its frames, and invalidates it.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use merapi_bytecode::Index;
+use merapi_classloader::{Arena, ClassRef, MethodRef};
+use merapi_compiler::{Backend, Broker, Options, Refusal, Unit};
+use merapi_memory::{Address, RootVisitor, Slot};
+use merapi_runtime::parts::CodeCache;
+use merapi_runtime::{Activation, CodeId, Frame, Result, Stopped, Thread, Vm};
+use parking_lot::Mutex;
+
+use crate::code::{Compiled, part};
+use crate::deoptimize::{run_code, run_loop};
+use crate::lower::{Lowerer, Target};
+use crate::space::CodeSpace;
+use crate::x86_64::{self, Link, Stub};
+
+/// The compiler and its code, as a part of a VM.
+pub struct Jit {
+    installed: &'static Installed,
+}
+
+/// What the stubs and the compiler's thread share.
+pub(crate) struct Installed {
+    pub space: CodeSpace,
+    options: Options,
+    broker: OnceLock<(Broker, &'static Vm)>,
+    lowerers: Mutex<Vec<Lowerer>>,
+    /// The valid code that names classes which could be unloaded, with those classes.
+    unloadable: Mutex<Vec<(&'static Compiled, Vec<ClassRef>)>>,
+    perf_map: Option<File>,
+}
+
+impl Jit {
+    /// Reserves memory for code. The compiler's thread starts when there is work for it.
+    pub fn new(options: Options) -> std::result::Result<Jit, String> {
+        let path = format!("/tmp/perf-{}.map", std::process::id());
+        let perf_map = options.perf_map.then(|| File::create(&path)).transpose();
+        let installed = Installed {
+            space: CodeSpace::new(options.code_cache_bytes)?,
+            perf_map: perf_map.map_err(|error| format!("Could not write {path}: {error}"))?,
+            options,
+            broker: OnceLock::new(),
+            lowerers: Mutex::default(),
+            unloadable: Mutex::default(),
+        };
+        Ok(Jit { installed: Box::leak(Box::new(installed)) })
+    }
+}
+
+impl Installed {
+    /// The cache whose code a thread runs.
+    pub fn of(thread: &Thread) -> &'static Installed {
+        let cache = thread.vm().code_cache().expect("compiled code has a cache");
+        // SAFETY: only a `Jit` makes code that calls the stubs, and a VM has one cache.
+        unsafe { &*std::ptr::from_ref(cache).cast::<Jit>() }.installed
+    }
+
+    fn started(&self) -> &(Broker, &'static Vm) {
+        self.broker.get().expect("the cache is started before Java code runs")
+    }
+
+    pub fn broker(&self) -> &Broker {
+        &self.started().0
+    }
+
+    /// Sends the calls of a method to `code`, or else to the interpreter.
+    fn link(&self, method: MethodRef, code: Option<usize>) {
+        method.compiled_entry.store(code.unwrap_or(Stub::Interpret.address()) as *mut (), Release);
+        self.started().1.parts.engine.set_compiled(method, code.is_some());
+    }
+
+    /// Keeps calls from entering `code`, and has each of its frames deoptimise when control comes back to it.
+    fn invalidate(&self, _stopped: &Stopped<'_>, code: &Compiled) {
+        if code.is_invalid.swap(true, Relaxed) {
+            return;
+        }
+        if code.task.method.compiled_entry.load(Relaxed).addr() == code.address {
+            self.link(code.task.method, None);
+        }
+        self.broker().retired(code.task, code.address);
+        for address in code.tables.sites.iter().map(|site| code.address + site.offset as usize) {
+            // SAFETY: every thread in this code is stopped at a site, and no two sites are closer than a patch is long.
+            unsafe { self.space.write(address, &x86_64::near_call(address, self.space.stub(Stub::Invalid))) };
+        }
+    }
+}
+
+impl Backend for Installed {
+    fn install(
+        &self,
+        thread: &mut Thread,
+        unit: Unit,
+        installed: &dyn Fn(usize),
+    ) -> std::result::Result<Option<usize>, Refusal> {
+        let (vm, task) = (thread.vm(), unit.task);
+        let target = Target::new(vm, &self.space);
+        let (address, bytes, tables) = thread.blocking(|| {
+            let idle = self.lowerers.lock().pop();
+            let mut lowerer = idle.map_or_else(Lowerer::new, Ok)?;
+            let emitted = lowerer.emit(&unit, &target);
+            self.lowerers.lock().push(lowerer);
+            emitted
+        })?;
+        let code = Compiled { task, address, tables, objects: unit.objects, is_invalid: false.into(), exits: 0.into() };
+        let code: &'static Compiled = Box::leak(Box::new(code));
+        self.space.register(code, bytes);
+        if let Some(mut map) = self.perf_map.as_ref() {
+            // A full disk costs only the names in a profile.
+            let _ = map.write_all(format!("{address:x} {bytes:x} {} [{}]\n", task.method, task.tier as u8).as_bytes());
+        }
+        let is_valid = vm.dependencies.install(CodeId(address as u64), &unit.assumptions, || {
+            installed(address);
+            if task.loop_header.is_none() {
+                self.link(task.method, Some(address));
+            }
+        });
+        if !is_valid {
+            code.is_invalid.store(true, Relaxed);
+        } else if !unit.unloadable.is_empty() {
+            self.unloadable.lock().push((code, unit.unloadable));
+        }
+        Ok(is_valid.then_some(bytes))
+    }
+}
+
+fn link_of(anchor: &Activation) -> Link {
+    Link { fp: anchor.compiled_frame, return_address: anchor.ip.addr() }
+}
+
+// SAFETY: every call during which a walk can happen is a site, which lists its frames and each live reference's home.
+unsafe impl CodeCache for Jit {
+    fn initial_entry(&self) -> usize {
+        Stub::Interpret.address()
+    }
+
+    fn start(&self, vm: &'static Vm) {
+        let installed = self.installed;
+        installed.broker.get_or_init(|| (Broker::new(vm, installed.options.clone(), installed), vm));
+    }
+
+    fn first_call(&self, thread: &mut Thread, method: MethodRef) {
+        self.installed.broker().first_call(thread, method);
+    }
+
+    fn counted(&self, thread: &mut Thread, method: MethodRef, loop_header: Option<Index>) -> Option<usize> {
+        self.installed.broker().counted(thread, method, loop_header)
+    }
+
+    unsafe fn call(&self, thread: &mut Thread, method: MethodRef, arguments: *mut u32) -> Result<u64> {
+        let (code, first) = (method.compiled_entry.load(Acquire).addr(), std::ptr::from_ref(method) as usize);
+        // SAFETY: as the caller's.
+        unsafe { run_code(thread, code, first, arguments, method.argument_slots.into()) }
+    }
+
+    unsafe fn enter_loop(&self, thread: &mut Thread, entry: usize, frame: *mut u32) -> Result<u64> {
+        // SAFETY: as the caller's.
+        unsafe { run_loop(thread, entry, frame) }
+    }
+
+    unsafe fn walk(&self, anchor: &Activation, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>) -> ControlFlow<()> {
+        // SAFETY: as the caller's.
+        let frames = unsafe { self.installed.frames(link_of(anchor)) };
+        frames
+            .flat_map(|frame| frame.frames())
+            .try_for_each(|info| visit(Frame { method: info.method, instruction: Some(info.at) }))
+    }
+
+    unsafe fn visit_roots(&self, anchor: &Activation, visit: &mut RootVisitor<'_>) {
+        // SAFETY: the thread is stopped, and a site's roots are homes in its frame.
+        unsafe {
+            for frame in self.installed.frames(link_of(anchor)) {
+                for &offset in part(&frame.code.tables.roots, &frame.site.roots) {
+                    visit(std::slice::from_ref(Slot::at(Address(frame.home(offset)))));
+                }
+            }
+        }
+    }
+
+    fn invalidate(&self, thread: &mut Thread, code: &[CodeId]) {
+        let installed = self.installed;
+        let valid = code.iter().filter_map(|id| installed.space.code_at(id.0 as usize));
+        let valid: Vec<_> = valid.filter(|code| !code.is_invalid.load(Relaxed)).collect();
+        if !valid.is_empty() {
+            thread.stop_the_world(|stopped| valid.iter().for_each(|code| installed.invalidate(stopped, code)));
+        }
+    }
+
+    fn unload(&self, stopped: &Stopped<'_>, is_dead: &dyn Fn(&Arena) -> bool) {
+        self.installed.broker().forget(is_dead);
+        self.installed.unloadable.lock().retain(|(code, classes)| {
+            if classes.iter().any(|class| is_dead(class.arena)) {
+                self.installed.invalidate(stopped, code);
+            }
+            !code.is_invalid.load(Relaxed)
+        });
+    }
+}
