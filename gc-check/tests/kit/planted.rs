@@ -2,13 +2,17 @@
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use merapi_gc_check::{Check, Failure};
-use merapi_memory::layout::CARD_SHIFT;
+use merapi_gc_cms::concurrent_mark_sweep as cms;
+use merapi_gc_g1::g1;
+use merapi_gc_parallel::parallel;
+use merapi_gc_serial::serial;
+use merapi_memory::layout::{CARD_DIRTY, CARD_SHIFT};
 use merapi_memory::{
-    Address, AllocationError, BackgroundTask, BarrierHooks, Cause, Collector, Constructor, Description, Header, Host,
-    LockState, Mutator, Object, Pool, Ref, RootVisitor, ShapeKind, ShapeTable, Step, Table, World,
+    Address, AllocationError, BackgroundTask, Barrier, BarrierHooks, Cause, Collector, Constructor, Description,
+    Header, Host, LockState, Mutator, Object, Pool, Ref, RootVisitor, ShapeKind, ShapeTable, Slot, Step, Table, World,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +32,10 @@ enum Bug {
     LostAge,
     ChangedPayload,
     WrongAccounts,
+    /// The barrier is a plain call, as a third party's would be. It is sound only if it covers bulk copies.
+    CalledBarrier {
+        covers_copies: bool,
+    },
 }
 
 struct Buggy {
@@ -41,6 +49,30 @@ struct Buggy {
 struct DeafHooks;
 
 impl BarrierHooks for DeafHooks {}
+
+/// Marks the sound collector's cards, whose biased address it holds.
+struct CardMarkingHooks {
+    card_table: usize,
+    covers_copies: bool,
+}
+
+impl CardMarkingHooks {
+    fn mark(&self, slot: &Slot) {
+        let card = Address(self.card_table.wrapping_add(slot.address().0 >> CARD_SHIFT));
+        // SAFETY: the table covers the heap, which the slot is in.
+        unsafe { AtomicU8::from_ptr(card.as_ptr()) }.store(CARD_DIRTY, Ordering::Release);
+    }
+}
+
+impl BarrierHooks for CardMarkingHooks {
+    fn stored(&self, _mutator: &Mutator, _object: Object, slot: &Slot, _old: Option<Ref>, _new: Option<Ref>) {
+        self.mark(slot);
+    }
+
+    fn after_copy(&self, _mutator: &Mutator, _object: Object, slots: &[Slot]) {
+        slots.iter().filter(|_| self.covers_copies).for_each(|slot| self.mark(slot));
+    }
+}
 
 impl Buggy {
     fn host<'a>(&'a self, inner: &'a dyn Host) -> BuggyHost<'a> {
@@ -76,6 +108,12 @@ unsafe impl Collector for Buggy {
         match self.bug {
             Bug::DroppedCardMark => Description { card_table: decoy, ..sound },
             Bug::SkippedPreBarrier => Description { hooks: Some(Arc::new(DeafHooks)), ..sound },
+            Bug::CalledBarrier { covers_copies } => Description {
+                barrier: Barrier::Call { fresh_objects_skip: false },
+                hooks: Some(Arc::new(CardMarkingHooks { card_table: sound.card_table, covers_copies })),
+                card_table: decoy,
+                ..sound
+            },
             _ => sound,
         }
     }
@@ -227,11 +265,6 @@ macro_rules! planted {
     )*};
 }
 
-use merapi_gc_cms::concurrent_mark_sweep as cms;
-use merapi_gc_g1::g1;
-use merapi_gc_parallel::parallel;
-use merapi_gc_serial::serial;
-
 const DANGLING: &str = "where no object starts";
 
 planted! {
@@ -260,4 +293,10 @@ fn a_failure_shrinks_to_a_short_script_that_replays() {
     assert!(failure.script.ops.len() <= 4, "{failure}");
     assert_eq!(check.replay(&failure.script).unwrap_err().reason, failure.reason);
     assert!(Check::new(serial).replay(&failure.script).is_ok());
+}
+
+#[test]
+fn a_called_barrier_passes_only_if_it_covers_bulk_copies() {
+    check(cms, Bug::CalledBarrier { covers_copies: true }).operations(20_000).run().unwrap();
+    caught(&check(serial, Bug::CalledBarrier { covers_copies: false }).shrink_attempts(0), &["its card is clean"]);
 }

@@ -52,20 +52,31 @@ struct World {
 }
 
 impl World {
+    fn new() -> Arc<Self> {
+        let threads = std::array::from_fn(|_| Participant::new());
+        Arc::new(Self {
+            handshake: Handshake::default(),
+            threads,
+            roster: Mutex::default(),
+            touching: AtomicU32::new(0),
+        })
+    }
+
     fn touch_heap(&self) {
         self.touching.fetch_add(1, SeqCst);
         self.touching.fetch_sub(1, SeqCst);
     }
 
-    fn stop(&self, caller: &Participant) {
+    fn stop(&self, caller: &Participant, action: impl FnOnce()) {
         caller.become_safe(&self.handshake);
         let _roster = self.roster.lock().unwrap();
         let awaited: Vec<_> = self.threads.iter().filter(|thread| self.handshake.request(thread)).collect();
         self.handshake.await_all();
         assert!(awaited.iter().all(|thread| thread.arrival() > 0));
         (0..2).for_each(|_| assert_eq!(self.touching.load(SeqCst), 0));
+        action();
         self.threads.iter().for_each(Participant::release);
-        caller.become_running(&self.handshake);
+        caller.run_after_stop();
         self.handshake.wake_sleepers();
     }
 }
@@ -73,24 +84,37 @@ impl World {
 #[test]
 fn stops_exclude_running_threads_and_always_end() {
     explore(5000, || {
-        let threads = std::array::from_fn(|_| Participant::new());
-        let world = Arc::new(World {
-            handshake: Handshake::default(),
-            threads,
-            roster: Mutex::default(),
-            touching: AtomicU32::new(0),
-        });
+        let world = World::new();
         race(THREADS, move |index| {
             let own = &world.threads[index];
             for round in 0..2 {
                 own.become_running(&world.handshake);
                 world.touch_heap();
                 if index == round {
-                    world.stop(own);
+                    world.stop(own, || ());
                     world.touch_heap();
                 }
                 own.become_safe(&world.handshake);
             }
+        });
+    });
+}
+
+#[test]
+fn a_suspended_thread_stays_safe_until_a_later_stop_resumes_it() {
+    explore(2000, || {
+        let world = World::new();
+        race(2, move |index| {
+            let own = &world.threads[index];
+            own.become_running(&world.handshake);
+            if index == 0 {
+                world.stop(own, || world.threads[1].set_suspended(true));
+                (0..4).for_each(|_| assert_eq!(world.touching.load(SeqCst), 0));
+                world.stop(own, || world.threads[1].set_suspended(false));
+            } else {
+                world.touch_heap();
+            }
+            own.become_safe(&world.handshake);
         });
     });
 }

@@ -31,13 +31,16 @@ const BUFFERS_PER_EDEN: usize = 32;
 /// Builds a young collector, given the greatest tenuring threshold.
 pub type YoungConstructor = fn(&HeapConfig, u32) -> Box<dyn YoungCollector>;
 
+/// Builds an old collector over its part of the heap, with an initial capacity.
+pub type OldBuilder = fn(Arc<HeapCore>, Span, usize) -> Result<Box<dyn OldCollector>, ConfigError>;
+
 /// How to build an old collector.
 #[derive(Clone, Copy)]
 pub struct OldConstructor {
     /// Its names and properties.
     pub profile: OldProfile,
-    /// Builds it over its part of the heap, with an initial capacity.
-    pub build: fn(Arc<HeapCore>, Span, usize) -> Result<Box<dyn OldCollector>, ConfigError>,
+    /// What builds it.
+    pub build: OldBuilder,
 }
 
 /// A heap of two generations.

@@ -1,5 +1,6 @@
 //! Runs the `merapi` command on Java programs.
 
+mod collectors;
 mod command_line;
 mod extensions;
 mod harness;

@@ -22,7 +22,7 @@ use merapi_launcher::Jdk;
 
 use crate::harness::{JDKS, Scratch, compile, java_files, java_folder, merapi, run};
 
-const PAIRS: &[(&str, &str)] = &[
+pub const PAIRS: &[(&str, &str)] = &[
     ("serial+serial-old", "-XX:+UseSerialGC"),
     ("scavenge+parallel-old", "-XX:+UseParallelGC"),
     ("g1", "-XX:+UseG1GC"),
