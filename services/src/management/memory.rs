@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use merapi_memory::{Pool, Usage};
-use merapi_natives::binding::{NativeClass, class, full};
+use merapi_natives::binding::{NativeClass, class, full, ignored};
 use merapi_runtime::{Global, Handle, Result, Root, Thread, args};
 
 use super::statistics::{Counted, METASPACE, Statistics};
@@ -36,8 +36,9 @@ pub(super) const NATIVES: &[NativeClass] = &[
     class(
         "com/sun/management/internal/GcInfoBuilder",
         &[
-            // There are no attributes beyond the standard ones, and so the library never asks for their names.
+            // There are no attributes beyond the standard ones.
             full("getNumGcExtAttributes", |_: &mut Thread, _: &Root, _: &Root| Ok(0)),
+            ignored("fillGcAttributeInfo"),
             full("getLastGcInfo0", last_gc_info),
         ],
     ),

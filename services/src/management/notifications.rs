@@ -77,7 +77,7 @@ fn serve(thread: &mut Thread) {
         let notice = thread.blocking(|| statistics.await_notice());
         // A listener that throws, or a full heap, costs only this notice.
         if deliver(thread, notice).is_err() {
-            thread.take_exception();
+            eprintln!("Merapi warning: could not deliver a memory notification: {}", thread.describe_exception());
         }
     }
 }
