@@ -118,20 +118,22 @@ fn boot_packages(thread: &mut Thread) -> Result<Handle> {
         thread.vm().registry.boot.initiated_classes().iter().map(|class| class.package_name()).collect();
     packages.sort_unstable();
     packages.dedup();
-    packages.retain(|package| !package.is_empty());
+    packages.retain(|package| !package.is_empty() && location_of(thread, package).is_some());
     thread.new_array_with(thread.known().string, packages, |thread, package| thread.new_string_mutf8(package).map(Some))
+}
+
+/// `None` for a package whose classes the boot loader was handed rather than found.
+fn location_of(thread: &Thread, package: &[u8]) -> Option<String> {
+    match thread.vm().registry.boot.package(package) {
+        Some(package) => package.module.info()?.location.clone(),
+        None => thread.appended_package_location(package).map(|path| path.display().to_string()),
+    }
 }
 
 /// Null until a class of the package has been loaded.
 fn boot_package_location(thread: &mut Thread, Name(name): Name) -> Result<Option<Handle>> {
-    let boot = thread.vm().registry.boot;
-    let location = match boot.package(&name) {
-        Some(package) if boot.initiated_classes().iter().any(|class| class.package_name() == name) => {
-            package.module.info().and_then(|info| info.location.clone())
-        }
-        _ => thread.appended_package_location(&name).map(|path| path.display().to_string()),
-    };
-    location.map(|location| thread.new_string(&location)).transpose()
+    let is_in_use = || thread.vm().registry.boot.initiated_classes().iter().any(|class| class.package_name() == name);
+    location_of(thread, &name).filter(|_| is_in_use()).map(|location| thread.new_string(&location)).transpose()
 }
 
 fn set_unnamed_module(thread: &mut Thread, module: &Root) -> Result<()> {
