@@ -41,6 +41,8 @@ pub const CMS: OldConstructor = OldConstructor {
         pool: "CMS Old Gen",
         parallel: true,
         max_tenuring_threshold: 6,
+        // CMS is chosen for short pauses, and the longest are those of a large young generation.
+        young_bytes_per_worker: Some(64 << 20),
         cycles_to_reclaim: Some(1),
     },
     build: collector::Cms::build,

@@ -27,6 +27,7 @@ pub const PARALLEL_OLD: OldConstructor = OldConstructor {
         pool: "PS Old Gen",
         parallel: true,
         max_tenuring_threshold: Header::MAX_AGE as u32,
+        young_bytes_per_worker: None,
         cycles_to_reclaim: None,
     },
     build: SlidingOld::build,

@@ -35,6 +35,7 @@ pub const SERIAL_OLD: OldConstructor = OldConstructor {
         pool: "Tenured Gen",
         parallel: false,
         max_tenuring_threshold: Header::MAX_AGE as u32,
+        young_bytes_per_worker: None,
         cycles_to_reclaim: None,
     },
     build: SlidingOld::build,

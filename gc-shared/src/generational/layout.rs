@@ -49,9 +49,11 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(config: &HeapConfig, resizes_survivors: bool) -> Self {
+    pub(super) fn new(config: &HeapConfig, resizes_survivors: bool, young_bytes_per_worker: Option<usize>) -> Self {
         let (max, initial) = (whole_pages(config.max_bytes), whole_pages(config.starting_bytes()));
-        let share = |heap: usize| heap / (config.new_ratio as usize + 1);
+        let cap = young_bytes_per_worker.filter(|_| config.new_ratio == HeapConfig::default().new_ratio);
+        let cap = cap.map_or(usize::MAX, |bytes| bytes * config.parallel_threads);
+        let share = |heap: usize| cap.min(heap / (config.new_ratio as usize + 1));
         let fit = |young: usize, heap: usize| {
             whole_pages(young.clamp(SMALLEST_GENERATION_BYTES, heap - SMALLEST_GENERATION_BYTES))
         };
@@ -112,20 +114,27 @@ mod tests {
 
     #[test]
     fn the_default_ratios_are_two_to_one_and_eight_to_one() {
-        let layout = Layout::new(&fixed(120 * MIB), false);
+        let layout = Layout::new(&fixed(120 * MIB), false, None);
         assert_eq!((layout.max_young, layout.max_old), (YoungSizes { eden: 32 * MIB, survivor: 4 * MIB }, 80 * MIB));
         assert_eq!((layout.initial_young, layout.initial_old), (layout.max_young, layout.max_old));
     }
 
     #[test]
     fn a_young_generation_larger_than_the_heap_leaves_room_for_an_old_one() {
-        let layout = Layout::new(&HeapConfig { max_young_bytes: Some(64 * MIB), ..fixed(8 * MIB) }, true);
+        let layout = Layout::new(&HeapConfig { max_young_bytes: Some(64 * MIB), ..fixed(8 * MIB) }, true, None);
         assert_eq!(layout.max_young.total() + layout.max_old, 8 * MIB);
         assert_eq!(layout.max_old, SMALLEST_GENERATION_BYTES);
     }
 
     #[test]
+    fn a_cap_per_worker_yields_to_flags() {
+        let young = |config: HeapConfig| Layout::new(&config, false, Some(10 * MIB)).max_young.total() / MIB;
+        assert_eq!(young(HeapConfig { parallel_threads: 2, ..fixed(120 * MIB) }), 20);
+        assert_eq!(young(HeapConfig { new_ratio: 3, ..fixed(120 * MIB) }), 30);
+    }
+
+    #[test]
     fn the_largest_heap_stays_within_reach_of_references() {
-        assert!(Layout::new(&fixed(MAX_HEAP_BYTES), true).reserved_bytes() < (32 << 30) - PAGE_BYTES);
+        assert!(Layout::new(&fixed(MAX_HEAP_BYTES), true, None).reserved_bytes() < (32 << 30) - PAGE_BYTES);
     }
 }

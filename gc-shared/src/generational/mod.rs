@@ -73,7 +73,7 @@ pub fn compose(
     let config = &context.config;
     let young = young(config, config.max_tenuring_threshold.unwrap_or(old.profile.max_tenuring_threshold));
     let young_profile = young.profile();
-    let layout = Layout::new(config, young_profile.resizes_survivors);
+    let layout = Layout::new(config, young_profile.resizes_survivors, old.profile.young_bytes_per_worker);
     let workers = if young_profile.parallel || old.profile.parallel { config.parallel_threads } else { 1 };
     // SAFETY: the core is used only by this collector.
     let core = Arc::new(unsafe { HeapCore::new(context, layout.reserved_bytes(), 1, workers) }?);

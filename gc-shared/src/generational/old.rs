@@ -22,6 +22,8 @@ pub struct OldProfile {
     pub parallel: bool,
     /// The default of `MaxTenuringThreshold`.
     pub max_tenuring_threshold: u32,
+    /// Unless flags size it, the young generation is at most this much for each of `ParallelGCThreads`.
+    pub young_bytes_per_worker: Option<usize>,
     /// See [`Description::cycles_to_reclaim`](merapi_memory::Description::cycles_to_reclaim).
     pub cycles_to_reclaim: Option<usize>,
 }
