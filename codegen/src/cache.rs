@@ -192,6 +192,15 @@ unsafe impl CodeCache for Jit {
         }
     }
 
+    unsafe fn deoptimize(&self, stopped: &Stopped<'_>, anchor: &Activation) {
+        // SAFETY: as the caller's.
+        let running: Vec<_> = unsafe { self.installed.frames(link_of(anchor)) }.map(|frame| frame.code).collect();
+        running
+            .into_iter()
+            .filter(|code| !code.is_invalid.load(Relaxed))
+            .for_each(|code| self.installed.invalidate(stopped, code));
+    }
+
     fn unload(&self, stopped: &Stopped<'_>, is_dead: &dyn Fn(&Arena) -> bool) {
         self.installed.broker().forget(is_dead);
         self.installed.unloadable.lock().retain(|(code, classes)| {

@@ -35,7 +35,8 @@ unsafe impl Engine for Interpreter {
         // SAFETY: the caller has put the arguments at the start of the free slots.
         unsafe {
             let mut driver = Driver::new(thread)?;
-            let first = driver.push(method, driver.top().frame, SMALL_FRAME_BYTES).map(|()| driver.count_call(method));
+            let first =
+                driver.push(method, driver.top().frame, SMALL_FRAME_BYTES).and_then(|()| driver.count_call(method));
             driver.run(first)
         }
     }
@@ -132,7 +133,7 @@ impl<'t> Driver<'t> {
             next = match unsafe { Registers::run(self.thread, ip) } {
                 Exit::Slow => self.slow(),
                 Exit::Enter => self.enter(),
-                Exit::CalledLast => Ok(self.sample_call()),
+                Exit::CalledLast => self.sample_call(),
                 Exit::LoopedLast => self.sample_loop(),
                 Exit::Stepped => Ok(self.top().ip.cast()),
                 Exit::Finished => {
@@ -154,7 +155,7 @@ impl<'t> Driver<'t> {
             Outcome::Retry => ip,
             Outcome::Call(method, arguments) => {
                 self.push(method, frame.wrapping_add(arguments.into()), SMALL_FRAME_BYTES)?;
-                self.count_call(method)
+                self.count_call(method)?
             }
         })
     }
@@ -164,15 +165,15 @@ impl<'t> Driver<'t> {
         let Activation { method: Some(method), frame, .. } = self.top() else {
             unreachable!("only a method is entered")
         };
-        if let Some(newest) = method.replacement() {
-            self.replace_top(Activation { method: Some(newest), ..self.top() });
-            return Ok(entry::of(newest));
-        }
         if ptr::eq(entry::of(method), &COMPILED)
             && let Some(code) = self.thread.vm().code_cache()
         {
             // SAFETY: the anchor takes the place of the method's record, and its arguments are in the frame.
             return self.hand_over(method, |thread| unsafe { code.call(thread, method, frame) });
+        }
+        if let Some(newest) = method.replacement() {
+            self.replace_top(Activation { method: Some(newest), ..self.top() });
+            return Ok(entry::of(newest));
         }
         if method.is_native() {
             // SAFETY: the newest record is the method's, and it has not started.
@@ -248,34 +249,34 @@ impl<'t> Driver<'t> {
     }
 
     /// Uses fuel for a call that the driver made, whose frame has been pushed.
-    fn count_call(&mut self, method: MethodRef) -> *const Op {
+    fn count_call(&mut self, method: MethodRef) -> Result<*const Op> {
         let fuel = self.thread.fuel.get() - 1;
         self.thread.fuel.set(fuel);
-        if fuel == 0 { self.sample_call() } else { entry::of(method) }
+        if fuel == 0 { self.sample_call() } else { Ok(entry::of(method)) }
     }
 
     /// Polls, and returns how many calls and backward branches the sample stands for.
-    fn refuel(&mut self) -> u32 {
+    fn refuel(&mut self) -> Result<u32> {
         let (least, spread) = if self.thread.vm().code_cache().is_some() { FUEL_WHEN_COUNTING } else { FUEL_WHEN_NOT };
         let fuel = least + (self.thread.next_random() & spread);
         self.thread.fuel.set(fuel);
         self.thread.poll();
-        self.thread.fuel_given.replace(fuel)
+        self.thread.check_stop().map(|()| self.thread.fuel_given.replace(fuel))
     }
 
-    fn sample_call(&mut self) -> *const Op {
-        let count = self.refuel();
+    fn sample_call(&mut self) -> Result<*const Op> {
+        let count = self.refuel()?;
         let method = self.top().method.expect("a call has just pushed its frame");
         if let Some(code) = self.thread.vm().code_cache().filter(|_| method.translated().is_some()) {
             let counter = &method.state().invocations;
             counter.store(counter.load(Relaxed).saturating_add(count), Relaxed);
             code.counted(self.thread, method, None);
         }
-        entry::of(method)
+        Ok(entry::of(method))
     }
 
     fn sample_loop(&mut self) -> Result<*const Op> {
-        let count = self.refuel();
+        let count = self.refuel()?;
         let Activation { ip, frame, method, .. } = self.top();
         let Some((code, method)) = self.thread.vm().code_cache().zip(method) else { return Ok(ip.cast()) };
         let counter = &method.state().back_edges;

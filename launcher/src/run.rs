@@ -21,6 +21,7 @@ const SOURCE_LAUNCHERS: [&str; 2] =
 
 /// The `merapi` command's `main`. A custom build adds its own parts in `customize`.
 pub fn run(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> ! {
+    grow_native_heaps_in_large_steps();
     if let Err(error) = start(customize) {
         eprintln!("Error: {error}");
         exit(1);
@@ -29,6 +30,14 @@ pub fn run(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> ! {
     loop {
         std::thread::park();
     }
+}
+
+/// The C library otherwise grows a thread's heap a page at a time, with a system call for each. Pages that are never
+/// touched cost nothing.
+#[allow(unsafe_code)]
+fn grow_native_heaps_in_large_steps() {
+    // SAFETY: only sets a parameter of the allocator.
+    unsafe { libc::mallopt(libc::M_TOP_PAD, 1 << 20) };
 }
 
 fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {

@@ -49,7 +49,7 @@ impl Thread {
             match (activation.method, self.vm().code_cache()) {
                 (Some(method), _) => visit(Frame { method, instruction: self.instruction_of(activation, method) })?,
                 // SAFETY: the anchor has compiled frames, and only its own or a stopping thread can get here.
-                (None, Some(code)) if activation.compiled_frame != 0 => unsafe { code.walk(activation, &mut visit)? },
+                (None, Some(code)) if activation.has_compiled_frames() => unsafe { code.walk(activation, &mut visit)? },
                 (None, _) => {}
             }
         }
@@ -110,7 +110,9 @@ impl Thread {
                     }
                 },
                 // SAFETY: the anchor has compiled frames, and the thread is stopped.
-                (None, Some(code)) if activation.compiled_frame != 0 => unsafe { code.visit_roots(activation, visit) },
+                (None, Some(code)) if activation.has_compiled_frames() => unsafe {
+                    code.visit_roots(activation, visit)
+                },
                 (None, _) => {}
             }
             newer_frame = activation.frame;

@@ -43,7 +43,8 @@ impl Thread {
         let native = self.link_native(method)?;
         if !method.is_synchronized() {
             // SAFETY: the caller has pushed the frame that the native expects.
-            return unsafe { (native.full)(self, method, arguments) };
+            let result = unsafe { (native.full)(self, method, arguments) };
+            return self.check_stop().and(result);
         }
         // SAFETY: an instance method's first argument is a reference, and the frame keeps it current.
         let receiver = if method.is_static() { None } else { unsafe { self.wrap_bits(*arguments) } };

@@ -125,6 +125,12 @@ pub unsafe trait CodeCache: Send + Sync {
     /// Makes sure that no thread goes on in `code`, whose assumptions a class that is about to appear ends.
     fn invalidate(&self, thread: &mut Thread, code: &[CodeId]);
 
+    /// Makes the frames of an anchor go on in the interpreter.
+    ///
+    /// # Safety
+    /// The anchor has compiled frames, and belongs to one of the stopped threads.
+    unsafe fn deoptimize(&self, stopped: &Stopped<'_>, anchor: &Activation);
+
     /// Drops every mention of the classes in arenas that are about to be freed.
     fn unload(&self, stopped: &Stopped<'_>, is_dead: &dyn Fn(&Arena) -> bool);
 }

@@ -137,13 +137,6 @@ impl Thread {
         self.stop_shared(action)
     }
 
-    /// `Thread.suspend` and `Thread.resume`, for the thread whose `java.lang.Thread` is `target`.
-    pub fn set_suspended(&mut self, target: &Root, suspended: bool) {
-        self.stop_the_world(|stopped| stopped.thread_of(target).map(|other| other.state.set_suspended(suspended)));
-        // The target may be this very thread.
-        self.blocking(|| ());
-    }
-
     /// As [`Thread::stop_the_world`], for callers that got `&self` from an exclusive borrow.
     pub(crate) fn stop_shared<R>(&self, action: impl FnOnce(&Stopped<'_>) -> R) -> R {
         self.become_safe();

@@ -5,6 +5,7 @@ mod event;
 mod lifecycle;
 mod peer;
 mod stack;
+mod stopping;
 mod waiting;
 
 use std::any::Any;
@@ -45,6 +46,8 @@ pub struct Thread {
     /// What `Thread.currentThread` gives.
     pub(crate) current: Slot,
     pub(crate) scoped_value_cache: Slot,
+    /// What `Thread.stop` has asked this thread to throw.
+    pub(crate) stop_exception: Slot,
     pub(crate) state: safepoint::Participant,
     /// How many more calls and backward branches the interpreter makes before it polls and counts.
     pub fuel: Cell<u32>,
@@ -105,6 +108,7 @@ impl Thread {
             exception: Slot::default(),
             current: Slot::default(),
             scoped_value_cache: Slot::default(),
+            stop_exception: Slot::default(),
             state: safepoint::Participant::new(),
             fuel: Cell::new(1),
             fuel_given: Cell::new(1),

@@ -71,10 +71,8 @@ fn set_suspended<const SUSPENDED: bool>(thread: &mut Thread, target: &Root) -> R
 }
 
 fn stop(thread: &mut Thread, target: &Root, exception: &Root) -> Result<()> {
-    if thread.current_thread() == Some(thread.get(target)) {
-        return Err(thread.throw_object(thread.get(exception)));
-    }
-    Err(thread.throw("java/lang/UnsupportedOperationException", "Merapi cannot stop another thread"))
+    thread.stop_thread(target, exception);
+    Ok(())
 }
 
 fn set_native_name(thread: &Thread, target: Obj<'_>, name: String) {

@@ -100,7 +100,14 @@ impl World for Pause<'_> {
             return visit(slice::from_ref(&self.vm.pending_references.head));
         };
         let peer = thread.peer;
-        for slot in [&thread.exception, &thread.current, &thread.scoped_value_cache, &peer.object, &peer.awaited] {
+        for slot in [
+            &thread.exception,
+            &thread.current,
+            &thread.scoped_value_cache,
+            &thread.stop_exception,
+            &peer.object,
+            &peer.awaited,
+        ] {
             visit(slice::from_ref(slot));
         }
         thread.handles.visit(visit);

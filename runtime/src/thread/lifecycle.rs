@@ -224,6 +224,7 @@ impl Thread {
             return;
         };
         self.dispatch_uncaught_exception();
+        self.stop_exception.set(None);
         // As in HotSpot, a thread ends even if the library's clean-up throws.
         if self.call_library(&object, known.thread, "exit", "()V", args![]).is_err() {
             self.take_exception();

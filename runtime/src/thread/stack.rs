@@ -33,6 +33,12 @@ impl Activation {
     pub fn anchor(ip: *const (), frame: *mut u32) -> Activation {
         Activation { ip, frame, method: None, compiled_frame: 0 }
     }
+
+    /// Whether this is an anchor, and compiled code has called out from it.
+    #[inline]
+    pub fn has_compiled_frames(&self) -> bool {
+        self.method.is_none() && self.compiled_frame != 0
+    }
 }
 
 /// The bytes that stay free between the two stacks, so that the arguments of one call, and its anchor and record, can
