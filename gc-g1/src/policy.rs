@@ -9,19 +9,9 @@ use crate::regions::{Regions, Role};
 
 const DEFAULT_PAUSE_MILLIS: u32 = 200;
 const DEFAULT_TIME_RATIO: u32 = 12;
-/// The young generation's bounds, as percentages of the heap.
-const LEAST_YOUNG_PERCENT: usize = 5;
-const MOST_YOUNG_PERCENT: usize = 60;
+/// The young generation's first size, as a percentage of the heap.
 const FIRST_YOUNG_PERCENT: usize = 12;
-/// The percentage of the heap that eden leaves free, in case more survives than was predicted.
-const RESERVE_PERCENT: usize = 10;
-/// A region with a greater percentage alive is not worth evacuating.
-const MOST_LIVE_PERCENT: usize = 85;
-/// Mixed collections stop when what they could free is less than this percentage of the heap.
-const TOLERATED_WASTE_PERCENT: usize = 5;
-/// A cycle's candidates are evacuated in at most this many collections, as far as room allows...
-const MIXED_COLLECTIONS: usize = 8;
-/// ...and beyond that share, a collection takes at most this percentage of the heap.
+/// Beyond its share of the candidates, a mixed collection takes at most this percentage of the heap.
 const MOST_OLD_PERCENT: usize = 10;
 /// Scanning a card takes about as long as copying this many bytes.
 pub(crate) const BYTES_PER_CARD: usize = 256;
@@ -144,12 +134,14 @@ impl Policy {
     /// Chooses the size of the young generation, and returns how many regions eden may take.
     pub(crate) fn size_eden(&mut self, regions: &Regions) -> usize {
         let (capacity, region_bytes) = (regions.capacity(), regions.region_bytes());
-        let least =
-            self.config.initial_young_bytes.map_or(capacity * LEAST_YOUNG_PERCENT / 100, |bytes| bytes / region_bytes);
+        let least = self
+            .config
+            .initial_young_bytes
+            .map_or(capacity * self.config.regions.least_young / 100, |bytes| bytes / region_bytes);
         let most = self
             .config
             .max_young_bytes
-            .map_or(least.max(capacity * MOST_YOUNG_PERCENT / 100), |bytes| bytes / region_bytes);
+            .map_or(least.max(capacity * self.config.regions.most_young / 100), |bytes| bytes / region_bytes);
         let for_old: usize = self
             .candidates
             .iter()
@@ -167,7 +159,9 @@ impl Policy {
         // Eden, and what survives of it and of the present survivors, must fit in the free regions.
         let survivors = regions.count_of(Role::Survivor);
         let free = regions.count_of(Role::Free);
-        let spare = free.saturating_sub(regions.count() * RESERVE_PERCENT / 100 + for_old / region_bytes).max(free / 2);
+        let spare = free
+            .saturating_sub(regions.count() * self.config.regions.reserve / 100 + for_old / region_bytes)
+            .max(free / 2);
         let by_room = ((spare as f64 - survivors as f64 * rate) / (1.0 + rate)) as usize;
         // Only a size that was asked for makes the heap grow for eden's sake.
         let by_capacity = (capacity + free).saturating_sub(regions.count()).max(least);
@@ -185,22 +179,23 @@ impl Policy {
         regions.live_bytes(index) + regions.get(index).remembered.len() * BYTES_PER_CARD
     }
 
-    fn is_worth_mixing(regions: &Regions, candidates: &[usize]) -> bool {
+    fn is_worth_mixing(&self, regions: &Regions, candidates: &[usize]) -> bool {
         let garbage: usize = candidates.iter().map(|&index| regions.region_bytes() - regions.live_bytes(index)).sum();
-        garbage * 100 > regions.capacity() * regions.region_bytes() * TOLERATED_WASTE_PERCENT
+        garbage * 100 > regions.capacity() * regions.region_bytes() * self.config.regions.tolerated_waste
     }
 
     /// After marking: chooses the regions for mixed collections, whose remembered sets must then be built.
     pub(crate) fn choose_candidates(&mut self, regions: &Regions) {
-        let is_sparse = |&index: &usize| regions.live_bytes(index) * 100 < regions.region_bytes() * MOST_LIVE_PERCENT;
+        let is_sparse =
+            |&index: &usize| regions.live_bytes(index) * 100 < regions.region_bytes() * self.config.regions.most_live;
         let mut candidates: Vec<usize> = regions.with(|role| role == Role::Old).filter(is_sparse).collect();
-        if Self::is_worth_mixing(regions, &candidates) {
+        if self.is_worth_mixing(regions, &candidates) {
             candidates.sort_by_key(|&index| std::cmp::Reverse(regions.live_bytes(index)));
             for &index in &candidates {
                 regions.set_role(index, Role::Candidate);
                 regions.get(index).remembered.set_complete(false);
             }
-            self.least_per_mixed = candidates.len().div_ceil(MIXED_COLLECTIONS);
+            self.least_per_mixed = candidates.len().div_ceil(self.config.regions.mixed_collections);
             self.candidates = candidates;
         }
     }
@@ -229,7 +224,7 @@ impl Policy {
             room -= regions.live_bytes(index);
             chosen.extend(self.candidates.pop());
         }
-        if !Self::is_worth_mixing(regions, &self.candidates) {
+        if !self.is_worth_mixing(regions, &self.candidates) {
             self.drop_candidates(regions);
         }
         chosen

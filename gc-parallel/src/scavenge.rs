@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 
 /// The default of `GCTimeRatio`: about 3% of the time. A stricter goal buys little speed with much memory.
 const DEFAULT_TIME_RATIO: u32 = 32;
+/// The generation grows only once its pauses have cost 1.5 ms for each MB to be added, so a short run stays small.
+const SECONDS_PER_GROWN_BYTE: f64 = 1.5e-9;
 /// The overhead limit is this share of the time spent in full collections...
 const FUTILE_TIME_SHARE: f64 = 0.98;
 /// ...which leave less than this share of the heap free...
@@ -38,6 +40,7 @@ struct Costs {
     full_pause: f64,
     /// The bytes that a survivor space would have needed to hold.
     survivors: Average,
+    spent_at_this_size: f64,
     idle_collections: u32,
     futile_collections: u32,
 }
@@ -49,10 +52,12 @@ impl ParallelScavenge {
         let goal = 1.0 / (1.0 + f64::from(self.config.time_ratio.unwrap_or(DEFAULT_TIME_RATIO)));
         let pause_goal = self.config.max_pause_millis.map_or(f64::INFINITY, |millis| f64::from(millis) / 1e3);
         costs.idle_collections = if share < goal / 4.0 { costs.idle_collections + 1 } else { 0 };
+        let has_paid = costs.spent_at_this_size > SECONDS_PER_GROWN_BYTE * (total / 2) as f64;
         if pause > pause_goal || costs.idle_collections == IDLE_COLLECTIONS {
             costs.idle_collections = 0;
             total - total / 4
-        } else if share > goal && pause * 1.5 < pause_goal {
+        } else if share > goal && pause * 1.5 < pause_goal && has_paid {
+            costs.spent_at_this_size = 0.0;
             total + total / 2
         } else {
             total
@@ -109,6 +114,7 @@ impl YoungCollector for ParallelScavenge {
         let (mut costs, evacuated) = (self.costs.lock(), sample.evacuated);
         costs.young_pause.add(sample.pause.as_secs_f64());
         costs.program.add(sample.interval.as_secs_f64());
+        costs.spent_at_this_size += sample.pause.as_secs_f64();
         costs.full_pause *= 0.9;
         costs.futile_collections = 0;
         let overflow = if evacuated.survivors_overflowed { evacuated.promoted_bytes } else { 0 };

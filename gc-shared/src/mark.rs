@@ -139,13 +139,6 @@ impl<'a, S: Fn(Ref) -> bool + Sync> Marking<'a, S> {
     pub fn finish(&self, world: &dyn World, state: MarkState) {
         let MarkState { mut discovered, doubtful, .. } = state;
         discovered.absorb(doubtful);
-        if self.overhangs.is_none() {
-            // A concurrent cycle may have scanned a reference more than once.
-            for list in discovered.lists() {
-                list.sort_unstable();
-                list.dedup();
-            }
-        }
         let processor = ReferenceProcessor { core: self.core, world, trace: self, workers: self.workers };
         processor.process(discovered);
         processor.update_weak_roots(self.core.arena.shapes().holders());

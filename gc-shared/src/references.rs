@@ -28,7 +28,8 @@ impl SoftPolicy {
     }
 }
 
-/// The references that a trace has met, and whose referents it has not followed.
+/// The references that a trace has met, and whose referents it has not followed. One that was scanned again is
+/// listed again.
 #[derive(Default)]
 pub(crate) struct Discovered {
     /// Soft and weak ones.
@@ -94,6 +95,8 @@ impl<T: Trace> ReferenceProcessor<'_, T> {
         loop {
             self.clear_dead(&std::mem::take(&mut discovered.weak));
             let mut due = std::mem::take(&mut discovered.finals);
+            due.sort_unstable();
+            due.dedup();
             due.retain(|&reference| self.has_dead_referent(reference));
             if due.is_empty() {
                 break;
@@ -145,13 +148,22 @@ impl<T: Trace> ReferenceProcessor<'_, T> {
                 {
                     prefetch(arena.base().decode(referent));
                 }
-                if self.has_dead_referent(reference) {
-                    shapes.referent(arena.object(reference)).set(None);
+                if self.has_dead_referent(reference) && self.clear(shapes.referent(arena.object(reference))) {
                     cleared.push(reference);
                 }
             }
             self.enqueue(&cleared, &pending_list);
         });
+    }
+
+    /// Clears a referent, unless another worker has just done so.
+    #[inline(always)]
+    fn clear(&self, referent: &Slot) -> bool {
+        if self.workers > 1 {
+            return referent.swap(None).is_some();
+        }
+        referent.set(None);
+        true
     }
 
     fn enqueue(&self, references: &[Ref], pending_list: &Mutex<()>) {

@@ -40,11 +40,7 @@ impl VmBuilder {
     /// Makes the VM, which has yet to boot.
     pub fn build(self) -> Result<&'static Vm> {
         let flags = &self.options.flags;
-        let detected = Machine::detect();
-        let machine = Machine {
-            cpus: flags.runtime.active_processor_count.unwrap_or(detected.cpus),
-            memory_bytes: flags.runtime.max_ram.map_or(detected.memory_bytes, |size| size.0),
-        };
+        let machine = flags.machine();
         let mut settled = flags.clone();
         let (config, chosen) = settled.heap.settle(machine)?;
         let parts = Parts {

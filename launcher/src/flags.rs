@@ -11,6 +11,7 @@ pub use heap::HeapFlags;
 pub use runtime::RuntimeFlags;
 pub use value::{FlagValue, Setting, Size};
 
+use merapi_memory::Machine;
 use merapi_services::management::VmFlag;
 
 use crate::Result;
@@ -155,10 +156,21 @@ impl Flags {
         flags.map(with_origin).collect()
     }
 
-    /// The table that `-XX:+PrintFlagsFinal` prints.
-    pub fn table(&self) -> String {
+    /// The CPUs and memory that the VM is to assume.
+    pub(crate) fn machine(&self) -> Machine {
+        let detected = if self.runtime.use_container_support { Machine::detect() } else { Machine::whole() };
+        Machine {
+            cpus: self.runtime.active_processor_count.unwrap_or(detected.cpus),
+            memory_bytes: self.runtime.max_ram.map_or(detected.memory_bytes, |size| size.0),
+        }
+    }
+
+    /// The table that `-XX:+PrintFlagsFinal` prints, with the collector and the sizes that the VM would choose.
+    pub fn table(&self) -> Result<String> {
+        let mut settled = self.clone();
+        settled.heap.settle(self.machine())?;
         let row = |flag: FlagInfo| format!("{:>7} {:<36} = {:<12} {}\n", flag.kind, flag.name, flag.value, flag.help);
-        self.describe().into_iter().map(row).collect()
+        Ok(settled.describe().into_iter().map(row).collect())
     }
 }
 

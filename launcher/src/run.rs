@@ -43,7 +43,7 @@ fn grow_native_heaps_in_large_steps() {
 fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
     let mut command = Command::parse(std::env::args_os().skip(1), &|name| std::env::var(name).ok())?;
     if command.options.flags.runtime.print_flags_final {
-        print(Stream::Out, &command.options.flags.table());
+        print(Stream::Out, &command.options.flags.table()?);
     }
     match command.action {
         Action::Help(stream) => print_usage(stream, 0),

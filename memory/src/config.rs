@@ -39,6 +39,29 @@ impl Stress {
     }
 }
 
+/// How a collector of regions divides the heap. Each field names its flag, and all but the last are percentages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegionPolicy {
+    /// `G1NewSizePercent`: the smallest young generation.
+    pub least_young: usize,
+    /// `G1MaxNewSizePercent`: the largest young generation.
+    pub most_young: usize,
+    /// `G1ReservePercent`: what eden leaves free, in case more survives than was predicted.
+    pub reserve: usize,
+    /// `G1MixedGCLiveThresholdPercent`: a region with more alive is not worth evacuating.
+    pub most_live: usize,
+    /// `G1HeapWastePercent`: mixed collections stop when they could free less.
+    pub tolerated_waste: usize,
+    /// `G1MixedGCCountTarget`: a cycle's old regions are evacuated in at most this many collections, as room allows.
+    pub mixed_collections: usize,
+}
+
+impl Default for RegionPolicy {
+    fn default() -> Self {
+        Self { least_young: 5, most_young: 60, reserve: 10, most_live: 85, tolerated_waste: 5, mixed_collections: 8 }
+    }
+}
+
 /// A heap's sizes, in bytes, and its policies. Each field names its flag; `None` leaves the choice to the collector.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HeapConfig {
@@ -94,6 +117,8 @@ pub struct HeapConfig {
     pub initiating_occupancy_percent: u32,
     /// `G1HeapRegionSize`.
     pub region_bytes: Option<usize>,
+    /// G1's other flags.
+    pub regions: RegionPolicy,
     /// `UseTransparentHugePages`.
     pub huge_pages: bool,
     /// `AlwaysPreTouch`.
@@ -146,6 +171,7 @@ impl HeapConfig {
             cms_duty_cycle_percent: 10,
             initiating_occupancy_percent: 45,
             region_bytes: None,
+            regions: RegionPolicy::default(),
             huge_pages: true,
             pre_touch: false,
             verify_before: false,
@@ -202,6 +228,13 @@ impl HeapConfig {
         within("CMSInitiatingOccupancyFraction", self.cms_initiating_percent.map(wide), 0, 100)?;
         within("CMSIncrementalDutyCycle", Some(wide(self.cms_duty_cycle_percent)), 1, 100)?;
         within("InitiatingHeapOccupancyPercent", Some(wide(self.initiating_occupancy_percent)), 0, 100)?;
+        let regions = self.regions;
+        within("G1MaxNewSizePercent", Some(regions.most_young), 0, 100)?;
+        within("G1NewSizePercent", Some(regions.least_young), 0, regions.most_young)?;
+        within("G1ReservePercent", Some(regions.reserve), 0, 50)?;
+        within("G1MixedGCLiveThresholdPercent", Some(regions.most_live), 0, 100)?;
+        within("G1HeapWastePercent", Some(regions.tolerated_waste), 0, 100)?;
+        within("G1MixedGCCountTarget", Some(regions.mixed_collections), 1, unbounded)?;
         within("G1HeapRegionSize", self.region_bytes, 16 << 10, 32 * MIB)
     }
 }

@@ -1,6 +1,6 @@
 //! Flags for the heap and its collectors.
 
-use merapi_memory::{HeapConfig, Machine, Stress};
+use merapi_memory::{HeapConfig, Machine, RegionPolicy, Stress};
 
 use super::{Size, flag_group};
 
@@ -85,6 +85,18 @@ flag_group! {
         initiating_occupancy "InitiatingHeapOccupancyPercent": u32 = HeapConfig::default().initiating_occupancy_percent,
         /// The size of G1's regions, a power of two.
         region_size "G1HeapRegionSize": Option<Size> = None,
+        /// G1's smallest young generation, as a percentage of the heap.
+        least_young_percent "G1NewSizePercent": usize = RegionPolicy::default().least_young,
+        /// G1's largest young generation, as a percentage of the heap.
+        most_young_percent "G1MaxNewSizePercent": usize = RegionPolicy::default().most_young,
+        /// The percentage of the heap that G1 keeps free for what survives a pause.
+        reserve_percent "G1ReservePercent": usize = RegionPolicy::default().reserve,
+        /// G1 leaves an old region alone if more than this percentage of it is alive.
+        most_live_percent "G1MixedGCLiveThresholdPercent": usize = RegionPolicy::default().most_live,
+        /// G1 stops mixed collections when they could free less than this percentage of the heap.
+        waste_percent "G1HeapWastePercent": usize = RegionPolicy::default().tolerated_waste,
+        /// The most mixed collections that G1 spreads one cycle's old regions over.
+        mixed_collections "G1MixedGCCountTarget": usize = RegionPolicy::default().mixed_collections,
 
         /// Log collections, as -Xlog:gc.
         print_gc "PrintGC": bool = false,
@@ -157,6 +169,14 @@ impl HeapFlags {
             cms_duty_cycle_percent: self.cms_duty_cycle,
             initiating_occupancy_percent: self.initiating_occupancy,
             region_bytes: bytes(self.region_size),
+            regions: RegionPolicy {
+                least_young: self.least_young_percent,
+                most_young: self.most_young_percent,
+                reserve: self.reserve_percent,
+                most_live: self.most_live_percent,
+                tolerated_waste: self.waste_percent,
+                mixed_collections: self.mixed_collections,
+            },
             huge_pages: self.use_huge_pages,
             pre_touch: self.always_pre_touch,
             verify_before: self.verify_before,

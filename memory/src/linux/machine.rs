@@ -15,11 +15,20 @@ pub struct Machine {
     pub memory_bytes: usize,
 }
 
+fn ask(name: libc::c_int) -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    usize::try_from(unsafe { libc::sysconf(name) }).unwrap_or(1)
+}
+
 impl Machine {
-    /// Asks the system.
+    /// The whole machine, whatever container the process is in.
+    pub fn whole() -> Self {
+        Self { cpus: ask(libc::_SC_NPROCESSORS_ONLN), memory_bytes: ask(libc::_SC_PHYS_PAGES) * PAGE_BYTES }
+    }
+
+    /// What the process may use.
     pub fn detect() -> Self {
-        // SAFETY: `sysconf` has no preconditions.
-        let physical = usize::try_from(unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }).unwrap_or(0) * PAGE_BYTES;
+        let physical = ask(libc::_SC_PHYS_PAGES) * PAGE_BYTES;
         let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         let limit = memory_limit(&groups, |file| fs::read_to_string(file).ok());
         Self {
