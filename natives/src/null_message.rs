@@ -10,6 +10,8 @@ use origins::Origins;
 
 /// How many steps of an access path are shown.
 const MAX_DEPTH: usize = 5;
+/// How many indices within indices are shown.
+const MAX_NESTING: usize = 16;
 const ARRAY_KINDS: [&str; 8] = ["int", "long", "float", "double", "object", "byte/boolean", "char", "short"];
 
 /// The message for a `NullPointerException` at `offset`, or `None` if that instruction raises none by itself.
@@ -17,7 +19,7 @@ pub(crate) fn describe(class: &ClassFile<'_>, method: &Member<'_>, offset: usize
     let code = method.attributes.code(&class.pool).ok()??;
     let message = Message { class, method, origins: Origins::of(&class.pool, &code), code };
     let (action, depth) = message.action(offset)?;
-    let Some(cause) = message.expression(offset, depth, MAX_DEPTH) else { return Some(action) };
+    let Some(cause) = message.expression(offset, depth, MAX_DEPTH, MAX_NESTING) else { return Some(action) };
     let is_call =
         (INVOKEVIRTUAL..=INVOKEINTERFACE).contains(&message.code.bytes[message.origins.source(offset, depth)?]);
     Some(format!("{action} because {}\"{cause}\" is null", if is_call { "the return value of " } else { "" }))
@@ -85,7 +87,7 @@ impl<'a> Message<'_, 'a> {
     }
 
     /// The source expression of the value that lies `depth` slots down on the stack at `offset`.
-    fn expression(&self, offset: usize, depth: usize, steps: usize) -> Option<String> {
+    fn expression(&self, offset: usize, depth: usize, steps: usize, nesting: usize) -> Option<String> {
         let steps = steps.checked_sub(1)?;
         let source = self.origins.source(offset, depth)?;
         let bytes = self.code.bytes;
@@ -98,15 +100,14 @@ impl<'a> Message<'_, 'a> {
             BIPUSH => (bytes[source + 1] as i8).to_string(),
             SIPUSH => (origins::operand(bytes, source)? as i16).to_string(),
             IALOAD | AALOAD => {
-                let array = self.expression(source, 1, steps).unwrap_or_else(|| "<array>".to_owned());
-                // An index is shown at any depth, unless it is itself an element.
-                let is_nested = self.origins.source(source, 0).is_some_and(|index| bytes[index] == IALOAD);
-                let index = self.expression(source, 0, steps + usize::from(!is_nested));
+                let array = self.expression(source, 1, steps, nesting).unwrap_or_else(|| "<array>".to_owned());
+                // Each index gets as many steps as the whole.
+                let index = nesting.checked_sub(1).and_then(|nesting| self.expression(source, 0, steps + 1, nesting));
                 format!("{array}[{}]", index.as_deref().unwrap_or("..."))
             }
             GETSTATIC => self.qualified(&self.member(source)?)?,
             GETFIELD => {
-                let holder = self.expression(source, 0, steps).map(|holder| holder + ".").unwrap_or_default();
+                let holder = self.expression(source, 0, steps, nesting).map(|holder| holder + ".").unwrap_or_default();
                 holder + &mutf8::to_string(self.member(source)?.name)
             }
             INVOKEVIRTUAL..=INVOKEINTERFACE => self.call(&self.member(source)?)?,
