@@ -104,6 +104,7 @@ pub struct Class {
     pub(crate) instances: Instances,
     pub(crate) concrete_subtypes: ConcreteSubtypes,
     pub(crate) state: AtomicU8,
+    pub(crate) modifiers: OnceLock<u16>,
     pub(crate) is_published: AtomicBool,
     pub(crate) is_hidden: bool,
     pub(crate) is_privileged: bool,
@@ -292,6 +293,10 @@ impl Class {
 
     /// What `Class.getModifiers` gives: for a nested class, the flags that its source declared.
     pub fn modifiers(&'static self) -> u16 {
+        *self.modifiers.get_or_init(|| self.find_modifiers())
+    }
+
+    fn find_modifiers(&'static self) -> u16 {
         if self.is_array() {
             return self.element().modifiers() & access::VISIBILITY | access::ABSTRACT | access::FINAL;
         }

@@ -1,6 +1,7 @@
 //! The natives of the `jdk.internal` packages.
 
 mod buffers;
+mod checksums;
 mod scoped_memory;
 mod signal;
 pub(crate) mod unsafe_classes;
@@ -17,5 +18,6 @@ pub(crate) const NATIVES: &[&[NativeClass]] = &[
     vm::NATIVES,
     signal::NATIVES,
     buffers::NATIVES,
+    checksums::NATIVES,
     scoped_memory::NATIVES,
 ];

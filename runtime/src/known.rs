@@ -47,6 +47,7 @@ known! {
             mirror_class = class."vmClass",
             mirror_loader = class."classLoader",
             mirror_module = class."module",
+            mirror_name = class."name",
             string_value = string."value",
             string_coder = string."coder",
             thread_peer = thread."eetop",

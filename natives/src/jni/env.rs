@@ -65,9 +65,13 @@ impl Env {
         CURRENT.get()
     }
 
-    /// The address to give to native code.
-    pub(super) fn address_for(thread: &Thread) -> usize {
-        std::ptr::from_ref(attachment(thread)).expose_provenance()
+    /// The `JNIEnv` to give to native code, which alone may `enter` with it.
+    pub(super) fn of(thread: &Thread) -> Self {
+        Self(attachment(thread).into())
+    }
+
+    pub(super) fn address(self) -> usize {
+        self.0.as_ptr().expose_provenance()
     }
 
     pub(super) fn attachment(&self) -> &Attachment {

@@ -121,7 +121,7 @@ fn attach_thread(name: Option<&str>, group: JObject, is_daemon: bool) -> Option<
     attached.run(|thread| {
         let group = group.get(thread).map(Obj::handle);
         let made = thread.become_java_thread(name, group.as_deref().unwrap_or(thread.thread_groups()[1]), is_daemon);
-        made.map(|_| Env::address_for(thread)).map_err(|_| thread.take_exception()).ok()
+        made.map(|_| Env::of(thread)).map_err(|_| thread.take_exception()).ok()
     })?;
     ATTACHED.set(Some(attached));
     Env::current()

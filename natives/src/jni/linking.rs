@@ -12,7 +12,7 @@ use merapi_runtime::{Obj, Result, Thread, args};
 
 use super::pointers::Buffer;
 use super::references::JObject;
-use super::{CText, Env, Status, attachment};
+use super::{CText, Env, Status};
 use crate::binding::Outcome;
 use crate::linux::truncation;
 use crate::process::process;
@@ -80,7 +80,8 @@ unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) ->
     let function = function_of(thread, method)?;
     let mirror = method.is_static().then(|| thread.mirror(method.class).handle());
     let mut call = Call::default();
-    call.integer(Env::address_for(thread) as u64);
+    let env = Env::of(thread);
+    call.integer(env.address() as u64);
     mirror.iter().for_each(|mirror| call.integer(mirror.as_ptr() as u64));
     for ty in method.argument_types() {
         // SAFETY: the slots hold the method's arguments.
@@ -92,10 +93,11 @@ unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) ->
             _ => call.integer(bits),
         }
     }
-    let (depth, outer_exception) = (attachment(thread).locals.enter(), attachment(thread).pending.take());
+    let own = env.attachment();
+    let (depth, outer_exception) = (own.locals.enter(), own.pending.take());
     // SAFETY: the function was linked or registered for this descriptor.
     let registers = thread.blocking(|| unsafe { call.invoke(function) });
-    let result = match (attachment(thread).pending.replace(outer_exception), method.result) {
+    let result = match (own.pending.replace(outer_exception), method.result) {
         (Some(exception), _) => Err(thread.throw_object(thread.get(&exception))),
         (None, BasicType::Float | BasicType::Double) => Ok(registers.floats[0]),
         (None, BasicType::Reference) => {
@@ -104,7 +106,7 @@ unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) ->
         }
         (None, primitive) => Ok(extend(primitive, registers.integers[0])),
     };
-    attachment(thread).locals.leave(depth);
+    own.locals.leave(depth);
     truncation::check(thread).and(result)
 }
 

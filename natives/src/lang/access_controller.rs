@@ -47,11 +47,14 @@ fn execute_privileged(
         }
         None => None,
     };
-    // Both overloads come here: the frame tells which interface the action has.
-    let interface = thread.find_frame(|frame| frame.method.descriptor().parameters().next()?.class_name());
-    let interface = thread.load_class(thread.vm().registry.boot, interface.unwrap_or_default())?;
+    // Both overloads come here. Each interface has one method, and the two have one signature.
+    let is_action = |face: &&ClassRef| {
+        matches!(face.name, b"java/security/PrivilegedAction" | b"java/security/PrivilegedExceptionAction")
+    };
+    let run = thread.get(action).class().all_interfaces.iter().find(is_action).and_then(|face| face.methods().first());
+    let run = run.ok_or_else(|| thread.throw_bare("java/lang/IncompatibleClassChangeError"))?;
     attachment(thread).privileged.0.borrow_mut().push((context, caller));
-    let result = thread.call_library(action, interface, "run", "()Ljava/lang/Object;", args![]);
+    let result = thread.call_virtual(run, action, args![]);
     attachment(thread).privileged.0.borrow_mut().pop();
     Ok(result?.object())
 }

@@ -66,11 +66,11 @@ fn primitive_class(thread: &mut Thread, name: String) -> Result<ClassRef> {
 
 /// `Class.getName`, which the mirror keeps.
 pub(super) fn name(thread: &mut Thread, class: ClassRef) -> Result<Handle> {
-    if let Some(name) = thread.mirror(class).get_ref("name") {
+    if let Some(name) = thread.mirror(class).get_ref(thread.known().mirror_name) {
         return Ok(name.handle());
     }
     let name = thread.intern_mutf8(&class.binary_name())?;
-    thread.mirror(class).set_ref("name", thread.get(&name));
+    thread.mirror(class).set_ref(thread.known().mirror_name, thread.get(&name));
     Ok(name)
 }
 

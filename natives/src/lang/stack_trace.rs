@@ -1,6 +1,8 @@
 //! `Throwable` and `StackTraceElement`.
 
-use merapi_classloader::MethodRef;
+use std::sync::OnceLock;
+
+use merapi_classloader::{ClassRef, FieldRef, MethodRef};
 use merapi_runtime::{Frame, Global, Handle, Obj, Result, Root, Thread};
 
 use crate::binding::{NativeClass, class, full};
@@ -72,26 +74,50 @@ fn describe_backtrace(thread: &mut Thread, elements: &Root, backtrace: Option<&R
     Ok(())
 }
 
+/// The fields that [`describe`] uses, which are found once: programs that log call it for every frame.
+fn element_fields(thread: &mut Thread, class: ClassRef) -> Result<[FieldRef; 9]> {
+    static FIELDS: OnceLock<[FieldRef; 9]> = OnceLock::new();
+    const NAMES: [&str; 8] = [
+        "methodName",
+        "fileName",
+        "moduleName",
+        "moduleVersion",
+        "declaringClass",
+        "declaringClassObject",
+        "classLoaderName",
+        "lineNumber",
+    ];
+    if let Some(fields) = FIELDS.get() {
+        return Ok(*fields);
+    }
+    let mut fields = [thread.library_field(thread.known().class_loader, "name")?; 9];
+    for (field, name) in fields.iter_mut().zip(NAMES) {
+        *field = thread.library_field(class, name)?;
+    }
+    Ok(*FIELDS.get_or_init(|| fields))
+}
+
 /// Fills in a `StackTraceElement`.
 pub(super) fn describe(thread: &mut Thread, element: &Root, method: MethodRef, line: i32) -> Result<()> {
+    let [text_fields @ .., class_name, mirror, loader_name, line_number, name_in_loader] =
+        element_fields(thread, thread.get(element).class())?;
     let (class, file) = (method.class, method.pool.file);
     let texts = [
-        ("methodName", Some(method.name())),
-        ("fileName", file.attributes.source_file(&file.pool).ok().flatten()),
-        ("moduleName", class.module().name().map(str::as_bytes)),
-        ("moduleVersion", class.module().info().and_then(|info| info.version.as_deref()).map(str::as_bytes)),
+        Some(method.name()),
+        file.attributes.source_file(&file.pool).ok().flatten(),
+        class.module().name().map(str::as_bytes),
+        class.module().info().and_then(|info| info.version.as_deref()).map(str::as_bytes),
     ];
-    for (field, text) in texts {
+    for (field, text) in text_fields.into_iter().zip(texts) {
         let text = text.map(|text| thread.intern_mutf8(text)).transpose()?;
         thread.get(element).set_ref(field, text.map(|text| thread.get(&text)));
     }
     let name = super::class::name(thread, class)?;
-    let (element, loader) = (thread.get(element), thread.loader_object(class.loader));
-    let loader_name = thread.known().class_loader.field("name");
-    element.set_ref("declaringClass", thread.get(&name));
-    element.set_ref("declaringClassObject", thread.mirror(class));
-    element.set_ref("classLoaderName", loader.zip(loader_name).and_then(|(loader, field)| loader.get_ref(field)));
-    element.set("lineNumber", line);
+    let element = thread.get(element);
+    element.set_ref(class_name, thread.get(&name));
+    element.set_ref(mirror, thread.mirror(class));
+    element.set_ref(loader_name, thread.loader_object(class.loader).and_then(|loader| loader.get_ref(name_in_loader)));
+    element.set(line_number, line);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! `StackWalker`. A walk takes all frames at once, and hands them to the library in the batches that it asks for.
+//! `StackWalker`. Most walks end within their first batch. One that does not takes all the other frames at once.
 
 use std::cell::RefCell;
 
@@ -76,9 +76,34 @@ const IS_CONSTRUCTOR: i32 = 0x2_0000;
 const CALLER_SENSITIVE: i32 = 0x10_0000;
 const HIDDEN_MEMBER: i32 = 0x40_0000;
 
-/// The frames that each of a thread's open walks has yet to give. A walk's anchor is its position here, from 1.
+/// A thread's open walks. A walk's anchor is its position here, from 1.
 #[derive(Default)]
-pub(crate) struct OpenWalks(RefCell<Vec<std::vec::IntoIter<Frame>>>);
+pub(crate) struct OpenWalks(RefCell<Vec<Walk>>);
+
+struct Walk {
+    /// The frames that have been taken and not yet given.
+    ready: std::vec::IntoIter<Frame>,
+    /// How many frames the first batch covered, until the others are taken.
+    covered: Option<usize>,
+}
+
+/// The frames that a walk shows, up to `limit`. `newer_walks` have been opened since that one.
+fn frames_of(thread: &Thread, mode: i32, mut newer_walks: usize, limit: usize) -> Vec<Frame> {
+    let shows_hidden = mode & (SHOW_HIDDEN | CALLER_CLASS) == SHOW_HIDDEN;
+    let (mut has_started, mut is_past_walker) = (false, false);
+    thread.frames(limit, |Frame { method, .. }| {
+        let is_walker = || {
+            method.class.name == b"java/lang/StackWalker"
+                || method.class.name.starts_with(b"java/lang/StackStreamFactory")
+        };
+        if !has_started && method.name() == b"callStackWalk" && is_walker() {
+            has_started = newer_walks == 0;
+            newer_walks = newer_walks.saturating_sub(1);
+        }
+        is_past_walker = is_past_walker || has_started && !is_walker();
+        is_past_walker && method.linker.is_none() && (shows_hidden || !method.is_hidden())
+    })
+}
 
 #[derive(Clone, Copy)]
 struct Batch<'a> {
@@ -94,20 +119,15 @@ fn walk(thread: &mut Thread, walker: &Root, skip: i32, batch: Batch<'_>) -> Resu
             thread.throw("java/lang/UnsupportedOperationException", "Merapi does not show the locals of frames")
         );
     }
-    let shows_hidden = batch.mode & (SHOW_HIDDEN | CALLER_CLASS) == SHOW_HIDDEN;
-    let mut is_walker = true;
-    let mut frames = thread.frames(usize::MAX, |Frame { method, .. }| {
-        is_walker &= method.class.name == b"java/lang/StackWalker"
-            || method.class.name.starts_with(b"java/lang/StackStreamFactory");
-        !is_walker && method.linker.is_none() && (shows_hidden || !method.is_hidden())
-    });
+    let covered = (skip + batch.end - batch.start) as usize;
+    let mut frames = frames_of(thread, batch.mode, 0, covered);
     frames.drain(..frames.len().min(skip as usize));
     let asker = frames.first().map(|frame| frame.method).filter(|_| batch.mode & CALLER_CLASS != 0);
     if let Some(method) = asker.filter(|method| method.has(Annotation::CallerSensitive)) {
         let message = format!("StackWalker::getCallerClass called from @CallerSensitive {method} method");
         return Err(thread.throw("java/lang/UnsupportedOperationException", message));
     }
-    attachment(thread).walks.0.borrow_mut().push(frames.into_iter());
+    attachment(thread).walks.0.borrow_mut().push(Walk { ready: frames.into_iter(), covered: Some(covered) });
     let anchor = attachment(thread).walks.0.borrow().len() as i64;
     let result = fill(thread, anchor, batch).and_then(|count| {
         let arguments = args![anchor, skip, count, batch.start, batch.start + count];
@@ -118,13 +138,21 @@ fn walk(thread: &mut Thread, walker: &Root, skip: i32, batch: Batch<'_>) -> Resu
     Ok(result?.object())
 }
 
+/// The next frames of a walk, each with its index in the buffer.
+fn take(thread: &Thread, anchor: i64, batch: Batch<'_>) -> Vec<(usize, Frame)> {
+    let mut walks = attachment(thread).walks.0.borrow_mut();
+    let Some([walk, newer @ ..]) = walks.get_mut((anchor - 1) as usize..) else { return Vec::new() };
+    let indices = batch.start as usize..thread.get(batch.buffer).length().min(batch.end as usize);
+    if let Some(covered) = walk.covered.take_if(|_| walk.ready.len() < indices.len()) {
+        let others = frames_of(thread, batch.mode, newer.len(), usize::MAX).into_iter().skip(covered);
+        walk.ready = walk.ready.by_ref().chain(others).collect::<Vec<_>>().into_iter();
+    }
+    indices.zip(&mut walk.ready).collect()
+}
+
 /// Returns how many frames it put in the buffer.
 fn fill(thread: &mut Thread, anchor: i64, batch: Batch<'_>) -> Result<i32> {
-    let indices = batch.start as usize..thread.get(batch.buffer).length().min(batch.end as usize);
-    let frames: Vec<(usize, Frame)> = match attachment(thread).walks.0.borrow_mut().get_mut((anchor - 1) as usize) {
-        Some(rest) => indices.zip(rest).collect(),
-        None => Vec::new(),
-    };
+    let frames = take(thread, anchor, batch);
     for &(index, frame) in &frames {
         let buffer = thread.get(batch.buffer);
         if buffer.class().component == Some(thread.known().class) {
