@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use merapi_bytecode::{Index, Kind, Slot};
-use merapi_classloader::{ClassRef, MethodRef};
+use merapi_classloader::MethodRef;
 use merapi_compiler::ir::{Access, Op};
 use merapi_compiler::{Root, Task};
 
@@ -33,7 +33,10 @@ pub(crate) struct FrameInfo {
 /// An object that was never allocated.
 pub(crate) struct Virtual {
     pub name: u32,
-    pub class: ClassRef,
+    /// The operation that would have made it.
+    pub op: Op,
+    /// An array's length.
+    pub length: i32,
     pub fields: Box<[(Access, Location)]>,
 }
 
@@ -56,6 +59,8 @@ pub(crate) struct Site {
 pub(crate) struct Tables {
     /// In the order of their offsets.
     pub sites: Vec<Site>,
+    /// Each site's offset again, close together for searching.
+    pub offsets: Box<[u32]>,
     pub frames: Vec<FrameInfo>,
     pub slots: Vec<(Slot, Kind, Location)>,
     /// The offsets of the homes that hold live references.
@@ -64,6 +69,18 @@ pub(crate) struct Tables {
     pub constants: Vec<i64>,
     /// How far below the frame pointer the homes start.
     pub homes_below_fp: usize,
+}
+
+impl Tables {
+    /// Drops the sites of unreachable code, and orders the rest.
+    pub fn finish(&mut self) {
+        self.sites.retain(|site| site.offset != 0);
+        self.sites.sort_unstable_by_key(|site| site.offset);
+        self.offsets = self.sites.iter().map(|site| site.offset).collect();
+        self.sites.shrink_to_fit();
+        self.frames.shrink_to_fit();
+        self.slots.shrink_to_fit();
+    }
 }
 
 /// A part of one of the lists of [`Tables`].

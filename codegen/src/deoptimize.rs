@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use merapi_bytecode::{Index, Kind, Type};
 use merapi_classfile::BasicType;
-use merapi_classloader::MethodRef;
-use merapi_compiler::ir::{Access, Callee, Op, Place, Reason};
+use merapi_classloader::{ClassRef, MethodRef};
+use merapi_compiler::ir::{Access, Op, Place, Reason};
 use merapi_memory::Ref;
 use merapi_runtime::parts::{RebuiltFrame, Resumption};
-use merapi_runtime::{Activation, Handle, Result, Thread};
+use merapi_runtime::{Activation, Arg, Handle, Result, Thread};
 
 use crate::cache::Installed;
 use crate::calls::{compiled_result, throw_fault};
@@ -94,6 +94,16 @@ pub(crate) unsafe fn run_code(
     if entered.threw == 0 { Ok(entered.value) } else { thread.check_exception().map(|()| 0) }
 }
 
+/// Boxes a number as the library does, so that a small one is the cached object.
+fn value_of(thread: &mut Thread, class: ClassRef, ty: Type, bits: u64) -> Result<Handle> {
+    let (descriptor, number) = match ty {
+        Type::Long => ("(J)Ljava/lang/Long;", Arg::Long(bits as i64)),
+        _ => ("(I)Ljava/lang/Integer;", Arg::Int(bits as i32)),
+    };
+    let method = thread.library_method(class, "valueOf", descriptor)?;
+    Ok(thread.call(method, &[number])?.object().expect("a box is not null"))
+}
+
 /// Reads the values of a frame state.
 struct Reader {
     frame: CompiledFrame,
@@ -128,14 +138,26 @@ impl Reader {
     unsafe fn make_objects(&mut self, thread: &mut Thread) -> Result<()> {
         let virtuals = part(&self.frame.code.tables.virtuals, &self.frame.site.virtuals);
         for object in virtuals {
-            self.made.push((object.name, thread.allocate(object.class)?));
+            let made = match object.op {
+                Op::New(class) => thread.allocate(class),
+                Op::NewArray(class) => thread.new_array(class, object.length),
+                Op::Boxed(class) => {
+                    let (Access { ty, .. }, location) = object.fields[0];
+                    // SAFETY: the frame is on the stack.
+                    value_of(thread, class, ty, unsafe { self.read(thread, location, ty.kind()) })
+                }
+                other => unreachable!("{other:?} makes no object"),
+            };
+            self.made.push((object.name, made?));
         }
-        for (object, (_, handle)) in virtuals.iter().zip(&self.made) {
+        for (object, (_, handle)) in
+            virtuals.iter().zip(&self.made).filter(|(object, _)| !matches!(object.op, Op::Boxed(_)))
+        {
             for &(access, location) in &object.fields {
                 // SAFETY: the frame is on the stack, and the field is one of the object's class.
                 unsafe {
                     let (bits, raw) = (self.read(thread, location, access.ty.kind()), thread.get(handle).raw());
-                    let Place::Field(offset) = access.place else { unreachable!("only instances are removed") };
+                    let Place::Field(offset) = access.place else { unreachable!("a removed object has only fields") };
                     let place = (raw.address() + offset as usize).as_ptr::<u8>();
                     match access.ty {
                         _ if access == Access::LOCK_DEPTH => (0..bits as i32).for_each(|_| thread.lock(handle)),
@@ -179,8 +201,8 @@ unsafe fn deoptimize(thread: &mut Thread, frame: CompiledFrame, mut resumption: 
     // collects between reading the frames and running them.
     unsafe {
         let result = match (resumption, frame.site.op) {
-            (Resumption::Completed(bits), Op::Call(Callee::Direct(m) | Callee::Virtual(m) | Callee::Interface(m)))
-                if m.result == BasicType::Reference =>
+            (Resumption::Completed(bits), Op::Call(callee))
+                if callee.declared().is_some_and(|method| method.result == BasicType::Reference) =>
             {
                 thread.wrap_bits(bits as u32).map(|object| object.handle())
             }
@@ -270,9 +292,8 @@ pub(crate) unsafe extern "C" fn returned_to_invalid_code(thread: &mut Thread, sa
         (*saved).link.return_address -= NEAR_CALL_BYTES;
         let frame = calling_frame(thread, &(*saved).link);
         let resumption = match frame.site.op {
-            Op::Call(Callee::Direct(_) | Callee::Virtual(_) | Callee::Interface(_)) | Op::Lock => {
-                Resumption::Completed(Saved::word(saved, 0))
-            }
+            Op::Call(callee) if callee.declared().is_some() => Resumption::Completed(Saved::word(saved, 0)),
+            Op::Lock => Resumption::Completed(0),
             _ => Resumption::Execute,
         };
         deoptimize(thread, frame, resumption)

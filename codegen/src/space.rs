@@ -77,8 +77,11 @@ impl CodeSpace {
     /// The frame that a return address belongs to, unless that is outside compiled code.
     pub fn frame(&self, fp: usize, return_address: usize) -> Option<CompiledFrame> {
         let code = self.code_at(return_address)?;
-        let sites = &code.tables.sites;
-        let position = sites.binary_search_by_key(&((return_address - code.address) as u32), |site| site.offset);
-        Some(CompiledFrame { code, site: &sites[position.expect("the VM sees a frame only at a site")], fp })
+        let position = code.tables.offsets.binary_search(&((return_address - code.address) as u32));
+        Some(CompiledFrame {
+            code,
+            site: &code.tables.sites[position.expect("the VM sees a frame only at a site")],
+            fp,
+        })
     }
 }

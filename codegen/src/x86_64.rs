@@ -207,3 +207,15 @@ pub(crate) fn near_call(address: usize, target: usize) -> [u8; NEAR_CALL_BYTES] 
     let [a, b, c, d] = (target.wrapping_sub(address + NEAR_CALL_BYTES) as u32).to_le_bytes();
     [0xe8, a, b, c, d]
 }
+
+/// Where the conditional jump that `code` ends with goes, if it ends with one.
+pub(crate) fn conditional_jump_target(code: &[u8]) -> Option<usize> {
+    let &[0x0f, 0x80..=0x8f, a, b, c, d] = code.last_chunk()? else { return None };
+    code.len().checked_add_signed(i32::from_le_bytes([a, b, c, d]) as isize)
+}
+
+/// Makes the jump that ends at `end` go to the end of `code`.
+pub(crate) fn redirect_jump(code: &mut [u8], end: usize) {
+    let distance = (code.len() - end) as u32;
+    code[end - 4..end].copy_from_slice(&distance.to_le_bytes());
+}

@@ -1,7 +1,7 @@
 //! The tiering policy: what is compiled, when, and how hard.
 //!
-//! A method that the interpreter finds hot is compiled quickly, with a call counter. Whenever the compiler's thread is
-//! idle it optimises the method whose counter is highest, so it works only on what pays, and only with time to spare.
+//! A method that the interpreter finds hot is compiled quickly, with a call counter. The compiler's thread reads
+//! those counters, and optimises the hottest methods when no interpreted one needs it more.
 //! Hot loops go straight to the top tier, as code that runs one is not called again soon.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -16,8 +16,12 @@ use crate::ir::Reason;
 use crate::{Options, Record, Refusal, Tier, Unit};
 
 /// How soon an idle compiler looks at the counters again, at first and after a long time without work.
-const SHORTEST_NAP: Duration = Duration::from_millis(2);
+const SHORTEST_NAP: Duration = RANKING_PERIOD;
 const LONGEST_NAP: Duration = Duration::from_millis(128);
+/// How often the queue is sorted, and the counters are read.
+const RANKING_PERIOD: Duration = Duration::from_millis(4);
+/// Optimising a method costs more, and saves less on each call, than compiling an interpreted one.
+const COMPILED_CALLS_PER_CALL: u32 = 128;
 /// How many backward branches weigh as much as a call.
 const BACK_EDGES_PER_CALL: u32 = 8;
 
@@ -43,7 +47,8 @@ pub trait Backend: Sync {
 struct Work {
     queue: Vec<Task>,
     /// The methods whose code counts its calls.
-    counting: Vec<MethodRef>,
+    counting: Vec<(MethodRef, &'static Record)>,
+    ranked_at: Option<Instant>,
 }
 
 /// Decides what to compile, and runs the compiler's thread.
@@ -78,7 +83,8 @@ impl Broker {
         let (options, record) = (&self.options, Record::of(method));
         let has_hot_loop = options.loop_threshold.is_some_and(|limit| method.state().back_edges.load(Relaxed) >= limit);
         let tier = if has_hot_loop { options.top_tier } else { options.first_tier };
-        let is_called_again = method.state().invocations.load(Relaxed) > 0;
+        // Calls are sampled, so a few long ones may well go uncounted.
+        let is_called_again = has_hot_loop || method.state().invocations.load(Relaxed) > 0;
         let mut start = |loop_header| {
             if record.progress(loop_header, |progress| progress.code.is_none()) {
                 self.request(thread, Task { method, loop_header, tier }, options.in_background);
@@ -96,10 +102,15 @@ impl Broker {
     /// The code for `task` has left for the interpreter for the `count`th time, at an instruction of `method`.
     pub fn left_code(&'static self, task: Task, reason: Reason, (method, at): (MethodRef, Index), count: u32) {
         let record = Record::of(task.method);
-        match reason {
-            Reason::Surprise | Reason::Fault(_) => Record::of(method).note_surprise(at),
-            Reason::HoistedCheck => record.keeps_checks_in_loops.store(true, Relaxed),
-            _ => {}
+        if self.options.print_compilation && count == 1 {
+            println!(
+                "{:8} - {} left its code: {reason:?} at {at} of {method}",
+                self.vm.started.elapsed().as_millis(),
+                task.method
+            );
+        }
+        if matches!(reason, Reason::Surprise | Reason::Fault(_) | Reason::HoistedCheck) {
+            Record::of(method).note_surprise(at);
         }
         if matches!(reason, Reason::Fault(_) | Reason::Throw) {
             record.catches.store(true, Relaxed);
@@ -120,7 +131,7 @@ impl Broker {
     pub fn forget(&self, is_dead: &dyn Fn(&Arena) -> bool) {
         let mut work = self.work.lock();
         work.queue.retain(|task| !is_dead(task.method.class.arena));
-        work.counting.retain(|method| !is_dead(method.class.arena));
+        work.counting.retain(|(method, _)| !is_dead(method.class.arena));
     }
 
     fn claim(&self, task: Task) -> bool {
@@ -168,18 +179,27 @@ impl Broker {
 
     fn next_task(&self) -> Option<Task> {
         let mut work = self.work.lock();
-        let Work { queue, counting } = &mut *work;
-        let hottest = counting.iter().map(|&method| Record::of(method).calls.load(Relaxed)).zip(0..).max();
-        let urgent = queue.iter().map(|task| heat(task.method)).zip(0..).max();
-        // Interpreted code is several times slower than quickly compiled code, so its calls weigh more.
-        let rival = urgent.map_or(0, |(heat, _)| heat.saturating_mul(64));
-        if let Some((_, index)) = hottest.filter(|&(calls, _)| calls >= self.options.optimize_threshold.max(rival)) {
-            let task = Task { method: counting.swap_remove(index), loop_header: None, tier: Tier::Optimizing };
-            if self.claim(task) {
-                return Some(task);
-            }
+        if work.ranked_at.is_none_or(|moment| moment.elapsed() >= RANKING_PERIOD) {
+            self.rank(&mut work);
         }
-        urgent.map(|(_, index)| queue.swap_remove(index))
+        work.queue.pop()
+    }
+
+    /// Queues the counting methods that have become hot, and puts the most urgent task last.
+    fn rank(&self, work: &mut Work) {
+        let threshold = self.options.optimize_threshold;
+        for (method, record) in work.counting.extract_if(.., |(_, record)| record.calls.load(Relaxed) >= threshold) {
+            record.is_counting.store(false, Relaxed);
+            let task = Task { method, loop_header: None, tier: Tier::Optimizing };
+            work.queue.extend(self.claim(task).then_some(task));
+        }
+        work.queue.sort_by_cached_key(|task| {
+            let (state, compiled_calls) = (task.method.state(), Record::of(task.method).calls.load(Relaxed));
+            let interpreted =
+                state.invocations.load(Relaxed).saturating_add(state.back_edges.load(Relaxed) / BACK_EDGES_PER_CALL);
+            interpreted.saturating_add(compiled_calls / COMPILED_CALLS_PER_CALL)
+        });
+        work.ranked_at = Some(Instant::now());
     }
 
     fn compile(&'static self, thread: &mut Thread, task: Task) {
@@ -190,12 +210,8 @@ impl Broker {
         record.progress(task.loop_header, |progress| {
             (progress.is_queued, progress.is_refused) = (false, outcome.is_err())
         });
-        if outcome.is_ok() && task.tier < self.options.top_tier {
-            let mut work = self.work.lock();
-            if !work.counting.contains(&task.method) {
-                work.counting.push(task.method);
-            }
-            drop(work);
+        if outcome.is_ok() && task.tier < self.options.top_tier && !record.is_counting.swap(true, Relaxed) {
+            self.work.lock().counting.push((task.method, record));
             self.start_thread();
         }
         if self.options.print_compilation {

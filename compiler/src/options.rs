@@ -32,6 +32,8 @@ pub struct Options {
     pub escape_analysis: bool,
     /// Move invariant code and range checks out of loops.
     pub optimize_loops: bool,
+    /// Run simple loops on vectors.
+    pub vectorize: bool,
     /// Leave compiled code for the interpreter after every so many instructions that were compiled.
     pub deoptimize_every: Option<u32>,
     /// Only methods whose `Class.name` contains this are compiled.
@@ -59,13 +61,14 @@ impl Default for Options {
             first_tier: Tier::Quick,
             top_tier: Tier::Optimizing,
             compile_threshold: 1000,
-            optimize_threshold: 30_000,
+            optimize_threshold: 60_000,
             loop_threshold: Some(Options::DEFAULT_LOOP_THRESHOLD),
             compile_at_first_call: false,
             in_background: true,
             inline: true,
             escape_analysis: true,
             optimize_loops: true,
+            vectorize: true,
             deoptimize_every: None,
             only: None,
             print_compilation: false,

@@ -24,10 +24,10 @@ pub struct Record {
     /// Calls of its quickly compiled code, which that code counts.
     pub calls: AtomicU32,
     pub(crate) compilations: AtomicU32,
+    /// The broker watches [`Record::calls`].
+    pub(crate) is_counting: AtomicBool,
     /// An exception has reached one of its handlers, so they are worth compiling.
     pub(crate) catches: AtomicBool,
-    /// A check that was moved out of a loop has failed.
-    pub(crate) keeps_checks_in_loops: AtomicBool,
     pub(crate) analysis: OnceLock<Analysis>,
     /// The instructions at which compiled code has guessed wrong.
     surprises: Mutex<Vec<Index>>,

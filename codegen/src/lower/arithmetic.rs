@@ -20,7 +20,31 @@ impl Lowering<'_> {
     pub(super) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> clif::Value {
         let (a, b) = (self.operand(left), self.operand(right));
         let ty = self.type_of(a);
-        match (op, ty.is_float()) {
+        match (op, self.graph.bits(right).filter(|&divisor| divisor >= 2 && ty.is_int())) {
+            (BinaryOp::Div | BinaryOp::Rem, Some(divisor)) => {
+                let quotient = self.divide_by_constant(a, divisor as u64);
+                let product = self.ins().imul(quotient, b);
+                if op == BinaryOp::Div { quotient } else { self.ins().isub(a, product) }
+            }
+            _ => self.operate(Op::Binary(op), &[a, b], ty),
+        }
+    }
+
+    /// Applies a pure operation to scalars or vectors.
+    pub(super) fn operate(&mut self, op: Op, args: &[clif::Value], result: clif::Type) -> clif::Value {
+        let a = args[0];
+        match op {
+            Op::Binary(op) => self.arithmetic(op, a, args[1], result),
+            Op::Convert(op) => self.convert(op, a, result),
+            Op::Compare(unordered) => self.compare(a, args[1], unordered),
+            Op::Math(function) => self.math(function, args, result),
+            _ if result.lane_type().is_float() => self.ins().fneg(a),
+            _ => self.ins().ineg(a),
+        }
+    }
+
+    fn arithmetic(&mut self, op: BinaryOp, a: clif::Value, b: clif::Value, ty: clif::Type) -> clif::Value {
+        match (op, ty.lane_type().is_float()) {
             (BinaryOp::Add, true) => self.ins().fadd(a, b),
             (BinaryOp::Sub, true) => self.ins().fsub(a, b),
             (BinaryOp::Mul, true) => self.ins().fmul(a, b),
@@ -33,15 +57,8 @@ impl Lowering<'_> {
             (BinaryOp::Add, _) => self.ins().iadd(a, b),
             (BinaryOp::Sub, _) => self.ins().isub(a, b),
             (BinaryOp::Mul, _) => self.ins().imul(a, b),
-            (BinaryOp::Div | BinaryOp::Rem, _) => match self.graph.bits(right).filter(|&divisor| divisor >= 2) {
-                Some(divisor) => {
-                    let quotient = self.divide_by_constant(a, divisor as u64);
-                    let product = self.ins().imul(quotient, b);
-                    if op == BinaryOp::Div { quotient } else { self.ins().isub(a, product) }
-                }
-                None if op == BinaryOp::Rem => self.ins().srem(a, b),
-                None => self.divide(a, b),
-            },
+            (BinaryOp::Div, _) => self.divide(a, b),
+            (BinaryOp::Rem, _) => self.ins().srem(a, b),
             (BinaryOp::Shl, _) => self.ins().ishl(a, b),
             (BinaryOp::Shr, _) => self.ins().sshr(a, b),
             (BinaryOp::Ushr, _) => self.ins().ushr(a, b),
@@ -91,14 +108,7 @@ impl Lowering<'_> {
 
     pub(super) fn function(&mut self, node: Value) -> clif::Value {
         let args: SmallVec<[_; 3]> = self.graph[node].args.iter().map(|&arg| self.operand(arg)).collect();
-        let (a, result) = (args[0], register_type(self.graph.kind(node)));
-        match self.graph[node].op {
-            Op::Convert(op) => self.convert(op, a, result),
-            Op::Compare(unordered) => self.compare(a, args[1], unordered),
-            Op::Math(function) => self.math(function, &args, result),
-            _ if result.is_float() => self.ins().fneg(a),
-            _ => self.ins().ineg(a),
-        }
+        self.operate(self.graph[node].op, &args, register_type(self.graph.kind(node)))
     }
 
     fn convert(&mut self, op: Conversion, a: clif::Value, result: clif::Type) -> clif::Value {
@@ -128,7 +138,7 @@ impl Lowering<'_> {
 
     fn math(&mut self, function: Math, args: &[clif::Value], result: clif::Type) -> clif::Value {
         let (a, b) = (args[0], args[args.len().min(2) - 1]);
-        let value = match (function, result.is_float()) {
+        let value = match (function, result.lane_type().is_float()) {
             (Math::Abs, true) => self.ins().fabs(a),
             (Math::Abs, false) => self.ins().iabs(a),
             (Math::Min, true) => self.ins().fmin(a, b),

@@ -181,6 +181,7 @@ impl Lowering<'_> {
         let link_offset = |method: MethodRef| 8 * method.table_index().expect("a virtual method has an index");
         let method = match callee {
             Callee::Direct(method) => self.method_symbol(method),
+            Callee::Indirect(_) => self.operand(args[args.len() - 1]),
             Callee::Virtual(method) => {
                 let dispatch = self.dispatch_of(args[0]);
                 let vtable = self.load(types::I64, dispatch, Dispatch::VTABLE_OFFSET);
@@ -219,7 +220,7 @@ impl Lowering<'_> {
         needed.iter().for_each(|&value| self.send_home(value));
         let [first, code] = self.find_target(callee, args);
         let mut words = Words::from_slice(&[first]);
-        for &arg in args {
+        for &arg in &args[..args.len() - usize::from(matches!(callee, Callee::Indirect(_)))] {
             let bits = self.bits_of(arg);
             if self.graph.kind(arg).slots() == 2 && !matches!(callee, Callee::NewFault(_)) {
                 let high = self.ins().ushr_imm_u(bits, 32);

@@ -14,7 +14,7 @@ use super::{FLAGS, Lowering};
 use crate::routines;
 use crate::x86_64::Stub;
 
-fn memory_type(ty: Type) -> clif::Type {
+pub(super) fn memory_type(ty: Type) -> clif::Type {
     [types::I8, types::I16, types::I32, types::I64][ty.size().ilog2() as usize]
 }
 

@@ -3,13 +3,14 @@
 
 mod arithmetic;
 mod calls;
+mod conditions;
 mod control;
 mod liveness;
 mod memory;
 mod objects;
 mod places;
 mod sites;
-mod tests_and_guards;
+mod vectors;
 
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::control::ControlPlane;
@@ -28,6 +29,7 @@ use places::Places;
 
 use crate::code::Tables;
 use crate::space::CodeSpace;
+use crate::x86_64::{self, NEAR_CALL_BYTES, Stub};
 
 /// Larger frames would use up too much of the stack's reserve before their check.
 const MAX_FRAME_BYTES: usize = 32 << 10;
@@ -118,9 +120,16 @@ impl Lowerer {
             return Err("its frame is too large");
         }
         tables.homes_below_fp = (layout.frame_to_fp_offset - layout.stackslots[homes].offset) as usize;
-        locate_sites(compiled, &mut tables);
         let mut bytes = compiled.code_buffer().to_vec();
-        let address = target.space.allocate(bytes.len()).ok_or("the code cache is full")?;
+        let jumps = locate_sites(compiled, &mut tables);
+        let address =
+            target.space.allocate(bytes.len() + jumps.len() * NEAR_CALL_BYTES).ok_or("the code cache is full")?;
+        for (jump_end, site) in jumps {
+            x86_64::redirect_jump(&mut bytes, jump_end);
+            bytes.extend(x86_64::near_call(address + bytes.len(), target.space.stub(Stub::Exit)));
+            tables.sites[site].offset = bytes.len() as u32;
+        }
+        tables.finish();
         for relocation in compiled.buffer.relocs() {
             let FinalizedRelocTarget::ExternalName(clif::ExternalName::User(name)) = relocation.target else {
                 return Err("this CPU lacks an instruction that it needs");
@@ -141,8 +150,9 @@ impl Lowerer {
     }
 }
 
-/// Gives each site its offsets. A call's source location is the number of its site.
-fn locate_sites(compiled: &CompiledCode, tables: &mut Tables) {
+/// Gives each site that is a call its offsets. Those that are conditional traps still need a call: gives where each
+/// one's jump ends, with the site. An instruction's source location is the number of its site.
+fn locate_sites(compiled: &CompiledCode, tables: &mut Tables) -> Vec<(usize, usize)> {
     let locations = compiled.buffer.get_srclocs_sorted();
     for call in compiled.buffer.call_sites() {
         let location = locations.get(locations.partition_point(|range| range.end < call.ret_addr));
@@ -154,11 +164,17 @@ fn locate_sites(compiled: &CompiledCode, tables: &mut Tables) {
             }
         }
     }
-    tables.sites.retain(|site| site.offset != 0);
-    tables.sites.sort_unstable_by_key(|site| site.offset);
-    tables.sites.shrink_to_fit();
-    tables.frames.shrink_to_fit();
-    tables.slots.shrink_to_fit();
+    let is_trap =
+        |offset: usize| compiled.buffer.traps().binary_search_by_key(&offset, |trap| trap.offset as usize).is_ok();
+    let traps =
+        locations.iter().filter(|range| !range.loc.is_default() && tables.sites[range.loc.bits() as usize].offset == 0);
+    let jumps = traps.filter_map(|range| {
+        let mut ends = range.start as usize + 1..=range.end as usize;
+        let end =
+            ends.find(|&end| x86_64::conditional_jump_target(&compiled.code_buffer()[..end]).is_some_and(is_trap))?;
+        Some((end, range.loc.bits() as usize))
+    });
+    jumps.collect()
 }
 
 fn lower(unit: &Unit, target: &Target<'_>, function: &mut clif::Function) -> (Tables, clif::StackSlot) {
@@ -278,6 +294,7 @@ impl<'a> Lowering<'a> {
             Op::Leaf(routine) => self.leaf(routine, &node.args),
             Op::Shortcut(function, _) => self.shortcut(function, &node.args),
             Op::ShortcutResult => Some(self.shortcut_result(self.graph.kind(value))),
+            Op::Vectorized(number) => self.vector_loop(value, &self.graph.kernels[number as usize]),
             Op::KeepAlive => None,
             other => unreachable!("{other:?} is lowered with its block"),
         }

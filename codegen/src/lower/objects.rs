@@ -21,6 +21,8 @@ use crate::x86_64::Stub;
 const BUFFER_TOP: usize = Thread::MUTATOR_OFFSET + Mutator::BUFFER_TOP_OFFSET;
 const BUFFER_END: usize = Thread::MUTATOR_OFFSET + Mutator::BUFFER_END_OFFSET;
 const LOCK_ENTRY_BYTES: i64 = size_of::<LockEntry>() as i64;
+/// A lock entry is one word: the reference, and this bit.
+const NESTED: i64 = 1 << (8 * offset_of!(LockEntry, is_nested));
 
 impl Lowering<'_> {
     /// Reads what an object's header or the thread says.
@@ -97,9 +99,14 @@ impl Lowering<'_> {
         self.allocate(node, class, bytes, Some(length))
     }
 
-    /// Changes an object's lock bits, or goes to `slow` if they are not `from`.
-    fn exchange_lock(&mut self, object: clif::Value, from: LockState, to: LockState, slow: clif::Block) {
-        let header = self.load(types::I64, object, 0);
+    /// Changes the lock bits of an object that had `header`, or goes to `slow` if they are not `from`.
+    fn exchange_lock(
+        &mut self,
+        object: clif::Value,
+        header: clif::Value,
+        [from, to]: [LockState; 2],
+        slow: clif::Block,
+    ) {
         let rest = self.ins().band_imm_s(header, !LOCK_MASK as i64);
         let [expected, new] = [from, to].map(|state| self.ins().bor_imm_u(rest, state as i64));
         let found = self.ins().atomic_cas(MemFlagsData::trusted(), object, expected, new);
@@ -119,9 +126,30 @@ impl Lowering<'_> {
         let end = self.load_from_thread(types::I64, Thread::LOCKS_END_OFFSET);
         let is_full = self.ins().icmp(IntCC::Equal, top, end);
         self.leave_if(is_full, slow);
-        self.exchange_lock(address, LockState::Unlocked, LockState::Thin, slow);
-        // The reference's high half says that the entry is not nested.
-        self.ins().store(FLAGS, locked, top, 0);
+        let [held, deeper, nested, push] = [(); 4].map(|()| self.new_block(false));
+        let header = self.load(types::I64, address, 0);
+        let is_held = self.ins().band_imm_u(header, LOCK_MASK as i64);
+        self.leave_if(is_held, held);
+        self.exchange_lock(address, header, [LockState::Unlocked, LockState::Thin], slow);
+        self.jump(push, &[locked]);
+
+        // Is it one of the thread's two newest locks? The entry under an empty stack is null, and the last there is.
+        self.switch_to(held);
+        let newest = self.ins().uload32(FLAGS, top, -LOCK_ENTRY_BYTES as i32);
+        let is_newest = self.ins().icmp(IntCC::Equal, newest, locked);
+        self.leave_if(is_newest, nested);
+        self.ins().brif(newest, deeper, &[], slow, &[]);
+        self.switch_to(deeper);
+        let second = self.ins().uload32(FLAGS, top, -2 * LOCK_ENTRY_BYTES as i32);
+        let is_second = self.ins().icmp(IntCC::Equal, second, locked);
+        self.ins().brif(is_second, nested, &[], slow, &[]);
+        self.switch_to(nested);
+        let entry = self.ins().bor_imm_u(locked, NESTED);
+        self.jump(push, &[entry]);
+
+        self.switch_to(push);
+        let entry = self.add_parameter(push, types::I64);
+        self.ins().store(FLAGS, entry, top, 0);
         let top = self.ins().iadd_imm_s(top, LOCK_ENTRY_BYTES);
         self.store_in_thread(top, Thread::LOCKS_TOP_OFFSET);
         self.join_slow_path(node, slow, &[locked], None)
@@ -133,9 +161,15 @@ impl Lowering<'_> {
         let top = self.load_from_thread(types::I64, Thread::LOCKS_TOP_OFFSET);
         let top = self.ins().iadd_imm_s(top, -LOCK_ENTRY_BYTES);
         let newest = self.load(types::I64, top, 0);
+        let (nested, pop) = (self.ins().bor_imm_u(locked, NESTED), self.new_block(false));
+        let is_nested = self.ins().icmp(IntCC::Equal, newest, nested);
+        self.leave_if(is_nested, pop);
         let is_other = self.ins().icmp(IntCC::NotEqual, newest, locked);
         self.leave_if(is_other, slow);
-        self.exchange_lock(address, LockState::Thin, LockState::Unlocked, slow);
+        let header = self.load(types::I64, address, 0);
+        self.exchange_lock(address, header, [LockState::Thin, LockState::Unlocked], slow);
+        self.jump(pop, &[]);
+        self.switch_to(pop);
         self.store_in_thread(top, Thread::LOCKS_TOP_OFFSET);
         self.jump(join, &[]);
         self.switch_to(slow);

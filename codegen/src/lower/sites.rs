@@ -11,6 +11,9 @@ use super::places::Held;
 use crate::code::{FrameInfo, Location, Site, Virtual};
 use crate::x86_64::{RESULT_WORD, Stub};
 
+/// No trap ever runs: one follows a call that never returns, or its jump is redirected to such a call.
+pub(super) const EXIT: TrapCode = TrapCode::unwrap_user(1);
+
 /// Values in ascending order.
 type Values = SmallVec<[Value; 16]>;
 
@@ -66,9 +69,9 @@ impl Lowering<'_> {
             self.tables.roots.push(home);
         }
         for (object, fields) in &graph[state].virtuals {
-            let Op::New(class) = graph[*object].op else { unreachable!("only instances are removed") };
+            let length = graph[*object].args.first().and_then(|&length| graph.bits(length)).unwrap_or(0) as i32;
             let fields = fields.iter().map(|&(access, value)| (access, self.location(value, state))).collect();
-            self.tables.virtuals.push(Virtual { name: object.0, class, fields });
+            self.tables.virtuals.push(Virtual { name: object.0, op: graph[*object].op, length, fields });
         }
         let roots = first_root..self.tables.roots.len() as u32;
         let virtuals = first_virtual..self.tables.virtuals.len() as u32;
@@ -87,7 +90,7 @@ impl Lowering<'_> {
     /// Ends the current block by leaving compiled code.
     pub(super) fn exit(&mut self, node: Value, args: &[clif::Value]) {
         self.call_at_site(node, Stub::Exit, args);
-        self.ins().trap(TrapCode::unwrap_user(1));
+        self.ins().trap(EXIT);
     }
 
     /// What the last preserving stub gave.

@@ -1,13 +1,13 @@
 //! Calls: finding the target, and inlining it.
 
 use merapi_bytecode::{Code, Instr, Kind, Operand, Slot, Type};
-use merapi_classloader::{Annotation, Assumption, ClassRef, Linker, MethodRef};
+use merapi_classloader::{Annotation, Assumption, ClassRef, FieldRef, Linker, MethodRef};
 use merapi_runtime::parts::SiteProfile;
 use merapi_runtime::{CallTarget, peek_call};
 
 use super::{Builder, Ended, Step};
 use crate::Record;
-use crate::ir::{Args, BlockId, Callee, Op, Reason, Stamp, Test, Value};
+use crate::ir::{Args, BlockId, Callee, Op, Order, Place, Reason, Stamp, Test, Value};
 
 /// Sizes in instructions: of a method that is no larger than a call, and of the largest that each tier inlines.
 const TRIVIAL: usize = 6;
@@ -190,6 +190,11 @@ impl Builder<'_> {
         if let Some(returns) = callee.linker.and_then(|linker| self.call_through(linker, args)) {
             return returns;
         }
+        if let Some(target) = callee.linker.and_then(|linker| self.load_target(linker, args)) {
+            let passed = &args[..args.len() - usize::from(callee.is_static())];
+            let result = self.emit_call(Callee::Indirect(callee), callee, &[passed, &[target]].concat());
+            return vec![(self.block, result)];
+        }
         let result = match self.intrinsic(callee, args) {
             Some(result) => result,
             None => {
@@ -198,7 +203,8 @@ impl Builder<'_> {
                 let is_replaced = shortcut.is_some() && callee.has(Annotation::IntrinsicCandidate);
                 let is_unprofiled = shortcut.is_some() || self.scope().is_unprofiled;
                 if !is_replaced && let Some(code) = self.inlinable(callee, is_unprofiled) {
-                    return self.inline(callee, code, args, is_unprofiled);
+                    let returns = self.inline(callee, code, args, is_unprofiled);
+                    return self.mark_if_boxed(callee, args, returns);
                 }
                 match shortcut {
                     Some(shortcut) => self.take_shortcut(shortcut, callee, args),
@@ -207,6 +213,20 @@ impl Builder<'_> {
             }
         };
         result.map(|result| (self.block, result)).into_iter().collect()
+    }
+
+    /// Lets escape analysis see what a box holds, though it may come from the library's cache.
+    fn mark_if_boxed(&mut self, callee: MethodRef, args: &[Value], returns: Returns) -> Returns {
+        let is_boxing = matches!(
+            (callee.class.name, callee.descriptor().0),
+            (b"java/lang/Integer", b"(I)Ljava/lang/Integer;") | (b"java/lang/Long", b"(J)Ljava/lang/Long;")
+        );
+        if !is_boxing || callee.name() != b"valueOf" || !self.is_optimizing() {
+            return returns;
+        }
+        let Ok(Some(object)) = self.merge_results(&returns) else { return Vec::new() };
+        let boxed = self.append(Op::Boxed(callee.class), &[object, args[0]], Some(Kind::Ref));
+        vec![(self.block, Some(self.stamped(boxed, Stamp::exactly(callee.class))))]
     }
 
     /// Calls what a constant method handle or member name stands for.
@@ -230,6 +250,22 @@ impl Builder<'_> {
             }
         });
         Some(returns.unwrap_or_default())
+    }
+
+    /// Loads the address of the method that a linker goes on to, where that takes no dispatch and no check.
+    fn load_target(&mut self, linker: Linker, args: &[Value]) -> Option<Value> {
+        let fields = self.thread.vm().loaded_invoke_fields()?;
+        let path = [fields.handle_form, fields.form_entry, fields.member_method];
+        let (start, path) = match linker {
+            Linker::InvokeBasic => (args[0], &path[..]),
+            Linker::ToStatic => (*args.last()?, &path[2..]),
+            Linker::ToSpecial if self.stamp(args[0]).is_non_null => (*args.last()?, &path[2..]),
+            _ => return None,
+        };
+        let mut follow =
+            |object, field: FieldRef, ty| self.load(Place::Field(field.offset), ty, Order::Plain, &[object]);
+        let resolved = path.iter().fold(start, |object, field| follow(object, field, Type::Ref));
+        Some(follow(resolved, fields.resolved_target, Type::Long))
     }
 
     /// The code of `callee`, if it should be inlined here.

@@ -10,7 +10,7 @@ impl Builder<'_> {
     pub(super) fn read_scope(&mut self, start: Index) {
         let flow = self.scope().flow;
         self.scope_mut().arrivals.resize_with(flow.runs.len(), Vec::new);
-        self.scope_mut().headers.resize(flow.runs.len(), None);
+        self.scope_mut().headers.resize(flow.runs.len(), Vec::new());
         self.go_to(start);
         for (position, run) in flow.runs.iter().enumerate() {
             let arrivals = std::mem::take(&mut self.scope_mut().arrivals[position]);
@@ -19,9 +19,7 @@ impl Builder<'_> {
             }
             (self.scope_mut().run, self.scope_mut().at) = (Some(position), run.start);
             self.merge_frames(arrivals);
-            if let Some(varying) = &run.varying {
-                self.open_loop(position, varying);
-            }
+            run.loops.iter().for_each(|shape| self.open_loop(position, &shape.varying));
             if matches!(self.scope().code.instrs()[usize::from(run.end) - 1], Instr::Throw { .. }) && !self.catches {
                 self.unit.graph[self.block].is_cold = true;
             }
@@ -98,7 +96,7 @@ impl Builder<'_> {
                 slots.push(slot);
             }
         }
-        self.scope_mut().headers[position] = Some((header, slots));
+        self.scope_mut().headers[position].push((header, slots));
     }
 
     /// Ends the current block by going to instruction `target`.
@@ -109,7 +107,10 @@ impl Builder<'_> {
             scope.arrivals[position].push((block, scope.frame.clone()));
             return Ended;
         }
-        let (at, header) = (std::mem::replace(&mut scope.at, target), scope.headers[position].clone());
+        let from = scope.flow.runs[scope.run.unwrap_or(0)].start;
+        let level = scope.flow.runs[position].loops.iter().rposition(|shape| shape.starts.contains(&from));
+        let header = level.and_then(|level| scope.headers[position].get(level)).cloned();
+        let at = std::mem::replace(&mut scope.at, target);
         let state = self.state();
         self.scope_mut().at = at;
         let Some((header, slots)) = header else {

@@ -3,7 +3,7 @@
 use merapi_bytecode::{Code, Index, Instr, Liveness};
 use smallvec::SmallVec;
 
-use crate::ir::{BlockId, Structure};
+use crate::ir::{BlockId, Loop, Structure};
 
 /// What is worked out once for a method.
 pub(crate) struct Analysis {
@@ -22,8 +22,16 @@ pub(super) struct Run {
     pub start: Index,
     pub end: Index,
     pub is_in_loop: bool,
-    /// For a loop's header: whether each slot may differ from one round to the next.
-    pub varying: Option<Box<[bool]>>,
+    /// The loops that start here, outermost first.
+    pub loops: Vec<LoopShape>,
+}
+
+/// What the builder must know about a loop before it reads it.
+pub(super) struct LoopShape {
+    /// Whether each slot may differ from one round to the next.
+    pub varying: Box<[bool]>,
+    /// Where its runs start.
+    pub starts: Box<[Index]>,
 }
 
 /// The runs that can be reached from one instruction, in reverse postorder.
@@ -64,24 +72,34 @@ impl Flow {
                 code.handlers().iter().filter(|handler| handler.start < bounds[1] && bounds[0] < handler.end);
             covering.for_each(|handler| connect(handler.target));
         }
-        let structure = Structure::of(count, block_at(entry), |b| &successors[b.index()], |b| &predecessors[b.index()]);
+        let structure_from =
+            |at| Structure::of(count, block_at(at), |b| &successors[b.index()], |b| &predecessors[b.index()]);
+        let structure = structure_from(entry);
         let run_of = |block: &BlockId| Run {
             start: starts[block.index()],
             end: starts[block.index() + 1],
             is_in_loop: false,
-            varying: None,
+            loops: Vec::new(),
         };
         let mut runs: Vec<Run> = structure.order.iter().map(run_of).collect();
-        for found in &structure.loops {
+        let shape_of = |found: &Loop| {
             let mut varying: Box<[bool]> = vec![!found.is_reducible; code.frame_slots().into()].into();
-            for &block in &found.blocks {
-                let run = &mut runs[structure.rank(block) as usize];
-                run.is_in_loop = true;
-                let written = instrs[run.start.into()..run.end.into()].iter().filter_map(|instr| instr.result());
-                written.for_each(|(slot, _)| varying[usize::from(slot)] = true);
+            for block in &found.blocks {
+                let run = &instrs[starts[block.index()].into()..starts[block.index() + 1].into()];
+                run.iter().filter_map(|instr| instr.result()).for_each(|(slot, _)| varying[usize::from(slot)] = true);
             }
             code.handlers().iter().for_each(|handler| varying[usize::from(handler.slot)] = true);
-            runs[structure.rank(found.header) as usize].varying = Some(varying);
+            LoopShape { varying, starts: found.blocks.iter().map(|block| starts[block.index()]).collect() }
+        };
+        // Seen from inside a nest of loops, the outer ones lead back to the inner one's header and swallow it.
+        let usual = (entry != 0).then(|| structure_from(0));
+        for found in &structure.loops {
+            found.blocks.iter().for_each(|&block| runs[structure.rank(block) as usize].is_in_loop = true);
+            let inner = usual.as_ref().and_then(|usual| usual.loop_at(found.header));
+            let inner = inner
+                .filter(|inner| found.is_reducible && inner.is_reducible && inner.blocks.len() < found.blocks.len());
+            runs[structure.rank(found.header) as usize].loops =
+                [found].into_iter().chain(inner).map(shape_of).collect();
         }
         let mut positions: Box<[u16]> = vec![0; instrs.len()].into();
         (0..).zip(&runs).for_each(|(position, run)| positions[usize::from(run.start)] = position);

@@ -1,7 +1,8 @@
 //! Library methods that the compiler knows the meaning of.
 
 use merapi_bytecode::{BinaryOp, Cond, Conversion, Kind, Type};
-use merapi_classloader::{ClassRef, MethodRef};
+use merapi_classloader::{Annotation, ClassRef, MethodRef};
+use merapi_runtime::Frame;
 use merapi_runtime::parts::LeafFn;
 
 use super::{Builder, Step};
@@ -83,6 +84,12 @@ impl Builder<'_> {
             (b"java/lang/Thread", b"currentThread", []) => {
                 let thread = self.append(Op::CurrentThread, &[], Some(Kind::Ref));
                 self.stamped(thread, Stamp { is_non_null: true, ..Stamp::of(callee.class) })
+            }
+            (b"jdk/internal/reflect/Reflection", b"getCallerClass", []) => {
+                let (asking, callers) = self.scopes.split_last()?;
+                let mut callers = callers.iter().rev().map(|scope| Frame { method: scope.method, instruction: None });
+                let caller = callers.find(|frame| !frame.is_plumbing())?;
+                asking.method.has(Annotation::CallerSensitive).then(|| self.mirror(caller.method.class))?
             }
             (b"java/lang/Thread", b"onSpinWait", []) => return Some(self.effect(Op::Fence(false), &[])),
             (b"java/lang/ref/Reference", b"reachabilityFence", _) => return Some(self.effect(Op::KeepAlive, args)),

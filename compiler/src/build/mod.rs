@@ -84,8 +84,8 @@ struct Scope<'a> {
     run: Option<usize>,
     /// For each run, the unfinished blocks that go to it.
     arrivals: Vec<Vec<(BlockId, Frame)>>,
-    /// For each loop header that has been read, its block and the slot of each phi.
-    headers: Vec<Option<(BlockId, Vec<Slot>)>>,
+    /// For each run that has been read, the loops that start there: each one's block, and the slot of each phi.
+    headers: Vec<Vec<(BlockId, Vec<Slot>)>>,
     returns: Vec<(BlockId, Option<Value>)>,
     /// Whether the interpreter takes a short cut around this library code, and so may never have run it.
     is_unprofiled: bool,

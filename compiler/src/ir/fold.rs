@@ -110,6 +110,9 @@ impl Graph {
                 };
                 is_settled.then_some(nearest)
             }
+            Test::Below if self.bits(first).zip(self.bits(args[1])).is_some_and(|(a, b)| a as u64 >= b as u64) => {
+                Some(false)
+            }
             Test::Below => self.is_within(first, 0, self.range(args[1]).0.saturating_sub(1)).then_some(true),
             Test::InstanceOf(_) if is_null => Some(false),
             Test::CastsTo(_) if is_null => Some(true),

@@ -11,7 +11,7 @@ mod order;
 use std::ops::{Index, IndexMut};
 
 use ahash::HashMap;
-use merapi_bytecode::{Kind, Slot};
+use merapi_bytecode::{Kind, Slot, Type};
 use merapi_classloader::{ClassRef, MethodRef};
 pub use op::{Access, Callee, Fault, Math, Op, Order, Place, Reason, Routine, Test, Update};
 pub use order::{Loop, Structure};
@@ -134,12 +134,27 @@ pub struct FrameState {
     pub caller: Option<StateId>,
     /// The slots that matter. Where the only way on is to throw, those are the ones that handlers read.
     pub slots: Vec<(Slot, Value)>,
-    /// In a newest frame: the objects that were never allocated, each as its [`Op::New`] and its fields' values.
+    /// In a newest frame: the objects that were never allocated, each as the node that stood for it and its fields' values.
     pub virtuals: Vec<(Value, Vec<(Access, Value)>)>,
 }
 
 /// The cases of an [`Op::Switch`], in ascending order, each with its successor's position. The default is the first.
 pub type Cases = Vec<(i32, u32)>;
+
+/// The body of a loop that can run on vectors.
+pub struct Kernel {
+    /// The type of every array element in it.
+    pub lane: Type,
+    /// Its nodes, which stay in the loop too.
+    pub steps: Vec<Value>,
+    /// The phi that gathers a value from each round, and the step that does so.
+    pub reduction: Option<(Value, Value)>,
+}
+
+impl Kernel {
+    /// How much of each array one round of the vector loop covers.
+    pub const BYTES_PER_ROUND: u8 = 32;
+}
 
 /// A method in SSA form.
 #[derive(Default)]
@@ -152,6 +167,8 @@ pub struct Graph {
     pub states: Vec<FrameState>,
     /// The cases of each switch.
     pub switches: Vec<Cases>,
+    /// The loops that run on vectors.
+    pub kernels: Vec<Kernel>,
     constants: HashMap<(Kind, i64), Value>,
 }
 

@@ -154,6 +154,8 @@ pub enum Callee {
     Virtual(MethodRef),
     /// The receiver's version of an interface's method.
     Interface(MethodRef),
+    /// The method whose address is the last operand. It has this one's result, and takes the other operands.
+    Indirect(MethodRef),
     /// The runtime, to initialise a class.
     Initialize(ClassRef),
     /// The runtime, to make nested arrays of these lengths.
@@ -175,6 +177,8 @@ pub enum Op {
     Phi,
     /// Its operand, of which more is known. The first pass removes it.
     Refine,
+    /// Its first operand, which is what the class's `valueOf` gave for the second. The last pass removes it.
+    Boxed(ClassRef),
     /// Arithmetic. A divisor is not zero.
     Binary(BinaryOp),
     /// Negation.
@@ -232,6 +236,8 @@ pub enum Op {
     Shortcut(usize, bool),
     /// The result of the short cut that has just been taken.
     ShortcutResult,
+    /// Runs the graph's kernel with this number: first index, end, each input, and a reduction's first value.
+    Vectorized(u32),
     /// Goes to the only successor.
     Jump,
     /// Goes to the first successor if the test holds, else to the second.
@@ -258,7 +264,7 @@ impl Op {
         use Op::*;
         match self {
             Load(access) => access.order == Order::Plain,
-            Parameter(_) | Phi | Refine | IdentityHash | CurrentThread | New(_) => true,
+            Parameter(_) | Phi | Refine | Boxed(_) | IdentityHash | CurrentThread | New(_) => true,
             _ => self.is_pure(),
         }
     }
@@ -271,6 +277,18 @@ impl Op {
     /// Whether it is a constant.
     pub fn is_constant(self) -> bool {
         matches!(self, Op::Const(_) | Op::Object(_))
+    }
+}
+
+impl Callee {
+    /// The method that says what a call of Java code gives.
+    pub fn declared(self) -> Option<MethodRef> {
+        match self {
+            Callee::Direct(method) | Callee::Virtual(method) | Callee::Interface(method) | Callee::Indirect(method) => {
+                Some(method)
+            }
+            _ => None,
+        }
     }
 }
 

@@ -4,10 +4,14 @@
 //! over. As code that has never run is such an exit, an object that escapes only there is never allocated elsewhere.
 
 use merapi_bytecode::{BinaryOp, Conversion, Kind, Type};
+use merapi_memory::layout::ARRAY_DATA_OFFSET;
 
 use super::cleanup::{self, replace};
 use super::effects::is_tracked;
-use crate::ir::{Access, BlockId, Graph, Op, Order, Structure, Value};
+use crate::ir::{Access, BlockId, Graph, Op, Place, Structure, Value};
+
+/// The longest array that is replaced by its elements.
+const MAX_LENGTH: i64 = 16;
 
 /// Says whether it replaced any object.
 pub(super) fn run(graph: &mut Graph) -> bool {
@@ -16,9 +20,11 @@ pub(super) fn run(graph: &mut Graph) -> bool {
     let mut objects = Vec::new();
     for &block in &structure.order {
         for &value in graph[block].phis.iter().chain(&graph[block].body) {
-            let harmless = usize::from(field_of(graph[value].op).is_some());
+            let harmless = usize::from(
+                field_of(graph, value).is_some() && !matches!(graph[graph[value].args[0]].op, Op::Boxed(_)),
+            );
             graph[value].args[harmless..].iter().for_each(|arg| escapes[arg.index()] = true);
-            if matches!(graph[value].op, Op::New(class) if !class.has_finalizer()) {
+            if is_candidate(graph, value) {
                 objects.push((block, value));
             }
         }
@@ -33,10 +39,23 @@ pub(super) fn run(graph: &mut Graph) -> bool {
     !objects.is_empty()
 }
 
-/// The field of its first operand that an operation uses.
-fn field_of(op: Op) -> Option<Access> {
-    match op {
-        Op::Load(access) | Op::Store(access) if is_tracked(access) => Some(Access { order: Order::Plain, ..access }),
+fn is_candidate(graph: &Graph, value: Value) -> bool {
+    match graph[value].op {
+        Op::New(class) => !class.has_finalizer(),
+        Op::NewArray(_) => graph.bits(graph[value].args[0]).is_some_and(|length| (0..=MAX_LENGTH).contains(&length)),
+        op => matches!(op, Op::Boxed(_)),
+    }
+}
+
+/// The field of its first operand that a node uses. An element at a constant index counts as one.
+fn field_of(graph: &Graph, value: Value) -> Option<Access> {
+    match graph[value].op {
+        Op::Load(access) | Op::Store(access) if is_tracked(access) && access.place == Place::Element => {
+            let index = graph.bits(graph[value].args[1]).filter(|index| (0..MAX_LENGTH).contains(index))?;
+            let offset = ARRAY_DATA_OFFSET as u32 + index as u32 * u32::from(access.ty.size());
+            Some(Access { place: Place::Field(offset), ..access })
+        }
+        Op::Load(access) | Op::Store(access) if is_tracked(access) => Some(access),
         Op::Lock | Op::Unlock => Some(Access::LOCK_DEPTH),
         _ => None,
     }
@@ -46,13 +65,17 @@ fn dissolve(graph: &mut Graph, structure: &Structure, home: BlockId, object: Val
     let region: Vec<BlockId> = structure.order.iter().copied().filter(|&b| structure.dominates(home, b)).collect();
     let mut fields: Vec<Access> = Vec::new();
     for &value in region.iter().flat_map(|&block| &graph[block].body) {
-        let used = field_of(graph[value].op).filter(|field| graph[value].args[0] == object && !fields.contains(field));
+        let used = field_of(graph, value).filter(|field| graph[value].args[0] == object && !fields.contains(field));
         fields.extend(used);
+    }
+    if let Op::Boxed(_) = graph[object].op {
+        fields.push(Access { ty: graph.kind(graph[object].args[1]).into(), ..Access::LOCK_DEPTH });
     }
     let mut values_after: Vec<Vec<Value>> = vec![Vec::new(); graph.blocks.len()];
     let mut merges = Vec::new();
     for &block in &region {
         let mut values: Vec<Value> = match graph[block].predecessors[..] {
+            _ if block == home && matches!(graph[object].op, Op::Boxed(_)) => vec![graph[object].args[1]],
             _ if block == home => fields.iter().map(|field| graph.constant(field.ty.kind(), 0)).collect(),
             [only] => values_after[only.index()].clone(),
             _ => {
@@ -62,7 +85,7 @@ fn dissolve(graph: &mut Graph, structure: &Structure, home: BlockId, object: Val
             }
         };
         for value in std::mem::take(&mut graph[block].body) {
-            let field = field_of(graph[value].op).filter(|_| graph[value].args[0] == object);
+            let field = field_of(graph, value).filter(|_| graph[value].args[0] == object);
             match field.and_then(|field| fields.iter().position(|&known| known == field)) {
                 Some(index) => values[index] = apply(graph, block, value, values[index]),
                 None if value == object => {}
@@ -88,7 +111,7 @@ fn apply(graph: &mut Graph, block: BlockId, access: Value, old: Value) -> Value 
             replace(graph, access, old);
             return old;
         }
-        Op::Store(store) => match (store.ty, graph[access].args[1]) {
+        Op::Store(store) => match (store.ty, graph[access].args[graph[access].args.len() - 1]) {
             (Type::Byte, new) => (Op::Convert(Conversion::I2B), vec![new]),
             (Type::Char, new) => (Op::Convert(Conversion::I2C), vec![new]),
             (Type::Short, new) => (Op::Convert(Conversion::I2S), vec![new]),

@@ -3,7 +3,7 @@
 use merapi_memory::layout::FRESH_OBJECT_MAX_BYTES;
 
 use super::cleanup;
-use crate::ir::{Graph, Op, Order, Place, Test};
+use crate::ir::{Graph, Op, Order, Place, Test, Value};
 
 pub(super) fn run(graph: &mut Graph) {
     // A method that calls nothing fits the stack's reserve, and its loops have polls of their own.
@@ -15,6 +15,12 @@ pub(super) fn run(graph: &mut Graph) {
             Op::Guard(Test::MayProceed, ..) => !is_leaf,
             _ => true,
         });
+    }
+    let placed = graph.blocks.iter().flat_map(|block| &block.body).copied();
+    let boxes: Vec<Value> = placed.filter(|&value| matches!(graph[value].op, Op::Boxed(_))).collect();
+    if !boxes.is_empty() {
+        boxes.into_iter().for_each(|boxed| cleanup::replace(graph, boxed, graph[boxed].args[0]));
+        cleanup::simplify(graph);
     }
     cleanup::remove_dead_nodes(graph);
     mark_initializing_stores(graph);

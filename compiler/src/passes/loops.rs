@@ -1,11 +1,13 @@
 //! Moves invariant code and range checks out of loops, and takes the polls out of short counted loops.
 //!
 //! A check that is moved runs even if the loop would not have reached it. If it fails, the interpreter takes over
-//! before the loop, and the method is compiled again with its checks left in place.
+//! before the loop, and the method is compiled again with that loop's checks left in place.
 
 use merapi_bytecode::{BinaryOp, Cond, Conversion, Kind};
 
 use super::effects::{Effects, is_tracked};
+use super::vectorize;
+use crate::Record;
 use crate::ir::{BlockId, Graph, Loop, Op, Reason, StateId, Structure, Test, Value};
 
 /// A phi that steps by a constant towards an invariant limit, and leaves the loop there.
@@ -29,7 +31,7 @@ struct Optimizer<'a> {
     is_inside: Vec<bool>,
 }
 
-pub(super) fn run(graph: &mut Graph, may_move_checks: bool) {
+pub(super) fn run(graph: &mut Graph, may_vectorize: bool) {
     let structure = Structure::new(graph);
     for found in structure.loops.iter().filter(|found| found.is_reducible) {
         let preheader = graph[found.header].predecessors[0];
@@ -40,13 +42,17 @@ pub(super) fn run(graph: &mut Graph, may_move_checks: bool) {
         for block in found.blocks.iter().map(|&block| &graph[block]) {
             block.phis.iter().chain(&block.body).for_each(|value| is_inside[value.index()] = true);
         }
-        let entry_state = graph[entry].state.filter(|_| may_move_checks);
+        let entry_state =
+            graph[entry].state.filter(|&state| !Record::of(graph[state].method).was_surprised(graph[state].at));
         let jump = graph[preheader].body.pop();
         let mut optimizer = Optimizer { graph, structure: &structure, found, preheader, entry_state, is_inside };
         optimizer.hoist();
         if let Some(counter) = optimizer.counter().filter(|&counter| optimizer.cannot_wrap(counter)) {
             optimizer.remove_range_checks(counter);
             optimizer.remove_polls();
+            if may_vectorize && counter.step == 1 && !counter.reaches_limit {
+                vectorize::run(graph, found, preheader, counter.phi, counter.limit);
+            }
         }
         graph[preheader].body.extend(jump);
     }

@@ -6,13 +6,12 @@ mod escape;
 mod finish;
 mod loops;
 mod numbering;
+mod vectorize;
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use crate::{Options, Record, Tier, Unit};
+use crate::{Options, Tier, Unit};
 
 /// How deeply objects may nest and still all be replaced by their fields.
-const ESCAPE_ROUNDS: usize = 3;
+const ESCAPE_ROUNDS: usize = 5;
 
 /// Runs the passes of the unit's tier. It touches no object, so it may run in a safe region.
 pub fn optimize(unit: &mut Unit, options: &Options) {
@@ -29,7 +28,8 @@ pub fn optimize(unit: &mut Unit, options: &Options) {
         }
     }
     if options.optimize_loops {
-        loops::run(graph, !Record::of(unit.task.method).keeps_checks_in_loops.load(Relaxed));
+        cleanup::remove_dead_nodes(graph);
+        loops::run(graph, options.vectorize && unit.task.tier == Tier::Optimizing);
     }
     finish::run(graph);
 }

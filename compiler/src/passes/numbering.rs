@@ -93,6 +93,9 @@ impl Numbering<'_> {
                 None
             }
             Op::Flag(test) => self.answer(test, &args).map(|answer| self.graph.constant(Kind::Int, answer.into())),
+            Op::Load(access) if is_tracked(access) && matches!(self.graph[args[0]].op, Op::Boxed(_)) => {
+                Some(self.graph[args[0]].args[1])
+            }
             Op::Load(access) if is_tracked(access) => {
                 let place = [args[0], args[args.len() - 1]];
                 let found = self.memory.iter().find(|entry| entry.0 == access && entry.1 == place).map(|entry| entry.2);

@@ -37,6 +37,8 @@ flag_group! {
         escape_analysis "DoEscapeAnalysis": bool = true,
         /// Move invariant code and range checks out of loops.
         optimize_loops "OptimizeLoops": bool = true,
+        /// Run simple loops on vectors.
+        vectorize "UseSuperWord": bool = true,
         /// For testing: leave compiled code at one instruction in every DeoptimizeALotInterval.
         deoptimize_a_lot "DeoptimizeALot": bool = false,
         /// See DeoptimizeALot.
@@ -73,6 +75,7 @@ impl CompilerFlags {
             inline: self.inline,
             escape_analysis: self.escape_analysis,
             optimize_loops: self.optimize_loops,
+            vectorize: self.vectorize,
             deoptimize_every: self.deoptimize_a_lot.then_some(self.deoptimize_a_lot_interval),
             only: self.compile_only.clone(),
             print_compilation: self.print_compilation,

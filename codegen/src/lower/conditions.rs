@@ -11,6 +11,7 @@ use merapi_memory::layout::{SHAPE_WORD_OFFSET, SHAPE_WORD_SHIFT};
 use merapi_runtime::Thread;
 use smallvec::SmallVec;
 
+use super::sites::EXIT;
 use super::{FLAGS, Lowering};
 use crate::x86_64::Stub;
 
@@ -209,12 +210,23 @@ impl Lowering<'_> {
     }
 
     pub(super) fn guard(&mut self, node: Value, test: Test, expected: bool) -> Option<clif::Value> {
-        let (args, failed, passed) = (&self.graph[node].args, self.new_block(true), self.new_block(false));
+        let args = &self.graph[node].args;
+        let reports_operands =
+            matches!(self.graph[node].op, Op::Guard(.., Reason::Fault(Fault::Bounds | Fault::Cast(_) | Fault::Store)));
+        // With nothing to store or pass, the guard needs no block, and blocks are what makes compiling slow.
+        let needed = self.needed_at(node);
+        if !reports_operands
+            && needed.iter().all(|&value| self.places.get(value).is_none_or(|held| held.is_at_home))
+            && let Some(holds) = self.condition(test, args)
+        {
+            let trap = if expected { self.ins().trapz(holds, EXIT) } else { self.ins().trapnz(holds, EXIT) };
+            self.record_site(node, &needed, trap);
+            return None;
+        }
+        let (failed, passed) = (self.new_block(true), self.new_block(false));
         let (yes, no) = if expected { (passed, failed) } else { (failed, passed) };
         self.branch_on(test, args, yes, no);
         self.switch_to(failed);
-        let reports_operands =
-            matches!(self.graph[node].op, Op::Guard(.., Reason::Fault(Fault::Bounds | Fault::Cast(_) | Fault::Store)));
         // The test has loaded them all, so this leaves nothing new in registers.
         let words: SmallVec<[_; 2]> = args.iter().filter(|_| reports_operands).map(|&arg| self.operand(arg)).collect();
         self.exit(node, &words);
