@@ -69,6 +69,13 @@ impl Arena {
         unsafe { Object::at(address) }
     }
 
+    /// The slot at `address`.
+    #[inline(always)]
+    pub(crate) fn slot_at(&self, address: Address) -> &'static Slot {
+        // SAFETY: see `reserve`.
+        unsafe { Slot::at(address) }
+    }
+
     /// Memory as if all of it were slots.
     #[inline(always)]
     pub(crate) fn words(&self, span: Span) -> &[Slot] {

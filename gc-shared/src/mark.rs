@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use crate::compact::Overhangs;
 use crate::cpu::prefetch;
 use crate::references::{Discovered, ReferenceProcessor, Trace};
-use crate::work_pool::{Pipeline, WorkPool};
+use crate::work_pool::{Pipeline, WorkPool, push_near_fields};
 use crate::workers::Claims;
 use crate::{HeapCore, RefRange, SoftPolicy, Workers};
 
@@ -230,17 +230,27 @@ impl<S: Fn(Ref) -> bool + Sync> MarkWorker<'_, S> {
             let Some(task) = pipeline.next(&mut self.stack, |task| prefetch(base.decode(task.object))) else { break };
             let object = arena.object(task.object);
             let shape = shapes.get(object.shape());
-            if task.scanned > 0 || self.mark(object, shape) {
-                let slots = self.scan_slice(task, shapes.slot_run(object, shape));
-                left = left.saturating_sub(1 + slots / SLOTS_PER_OBJECT);
-                pool.share(&mut self.stack);
+            if task.scanned == 0 && !self.mark(object, shape) {
+                continue;
             }
+            left -= 1;
+            if shape.has_only_near_fields() {
+                let marking = self.marking;
+                push_near_fields(&mut self.stack, object, shape, |slot| {
+                    // A null is judged as if it were the object itself, which is marked.
+                    let object = slot.get().unwrap_or(task.object);
+                    (Task { object, scanned: 0 }, marking.survivor(object).is_none())
+                });
+            } else {
+                left = left.saturating_sub(self.scan_slice(task) / SLOTS_PER_OBJECT);
+            }
+            pool.share(&mut self.stack);
         }
         self.stack.extend(std::iter::from_fn(|| pipeline.take()));
         *budget = left;
     }
 
-    /// Marks an object and scans its fields, unless it is marked already.
+    /// Marks an object, unless it is marked already.
     #[inline(always)]
     fn mark(&mut self, object: Object, shape: Shape) -> bool {
         let shapes = self.core.arena.shapes();
@@ -252,15 +262,6 @@ impl<S: Fn(Ref) -> bool + Sync> MarkWorker<'_, S> {
             overhangs.note(span);
         }
         self.visit_holder(object);
-        shapes.for_each_field(
-            object,
-            shape,
-            #[inline(always)]
-            |slot| self.visit(slot),
-        );
-        if shape.kind() == ShapeKind::Reference {
-            self.scan_referent(object);
-        }
         true
     }
 
@@ -274,10 +275,18 @@ impl<S: Fn(Ref) -> bool + Sync> MarkWorker<'_, S> {
         }
     }
 
-    /// Scans the next slice of an object's run of slots, and returns its length.
-    #[inline(always)]
-    fn scan_slice(&mut self, task: Task, run: &[Slot]) -> usize {
-        let slots = &run[task.scanned as usize..];
+    /// Scans an object's fields if it has not, and the next slice of its run of slots, whose length it returns.
+    #[inline(never)]
+    fn scan_slice(&mut self, task: Task) -> usize {
+        let (object, shapes) = (self.core.arena.object(task.object), self.core.arena.shapes());
+        let shape = shapes.get(object.shape());
+        if task.scanned == 0 {
+            shapes.for_each_field(object, shape, |slot| self.visit(slot));
+        }
+        if shape.kind() == ShapeKind::Reference {
+            self.scan_referent(object);
+        }
+        let slots = &shapes.slot_run(object, shape)[task.scanned as usize..];
         if slots.len() > SLICE {
             self.stack.push(Task { scanned: task.scanned + SLICE as u32, ..task });
         }

@@ -1,13 +1,38 @@
 //! A tracing worker's supply of work.
+#![allow(unsafe_code)]
 
 mod sharing;
 
 use std::sync::atomic::AtomicBool;
 
+use merapi_memory::{Object, Shape, Slot};
 use parking_lot::Mutex;
 
 pub(crate) use self::sharing::WorkPool;
 use crate::workers::back_off;
+
+/// Pushes a task for some of an object's near fields, with no branch on their values to mispredict.
+/// `judge` gives the task and says whether it is wanted.
+#[inline(always)]
+pub(crate) fn push_near_fields<T: Copy>(
+    stack: &mut Vec<T>,
+    object: Object,
+    shape: Shape,
+    judge: impl Fn(&'static Slot) -> (T, bool),
+) {
+    stack.reserve(u64::BITS as usize);
+    let (tasks, mut length) = (stack.as_mut_ptr(), stack.len());
+    // SAFETY: the shape is the object's. It has fewer than 64 near fields, so there is room for each task, which is
+    // written before it is counted.
+    unsafe {
+        for offset in shape.near_fields() {
+            let (task, is_wanted) = judge(object.slot(offset));
+            tasks.add(length).write(task);
+            length += usize::from(is_wanted);
+        }
+        stack.set_len(length);
+    }
+}
 
 const PIPELINE_DEPTH: usize = 8;
 

@@ -1,5 +1,7 @@
 //! What a collector knows about a class: the size of its objects and where their references are.
 
+use crate::layout::REF_BYTES;
+
 /// An index into a heap's [`ShapeTable`](crate::ShapeTable).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
@@ -143,6 +145,23 @@ impl Shape {
     #[inline(always)]
     pub const fn element_shift(self) -> u32 {
         self.element_shift as u32
+    }
+
+    /// The offsets of the strong reference fields within the first 256 bytes, which is usually all of them.
+    #[inline(always)]
+    pub fn near_fields(self) -> impl Iterator<Item = usize> {
+        let mut map = self.ref_map & !Self::OVERFLOWS;
+        std::iter::from_fn(move || {
+            let index = std::num::NonZeroU64::new(map)?.trailing_zeros();
+            map &= map - 1;
+            Some(index as usize * REF_BYTES)
+        })
+    }
+
+    /// Whether objects of this shape hold no references but their [`Self::near_fields`].
+    #[inline(always)]
+    pub const fn has_only_near_fields(self) -> bool {
+        self.ref_map & Self::OVERFLOWS == 0 && matches!(self.kind, ShapeKind::Instance | ShapeKind::PrimitiveArray)
     }
 
     /// Whether objects of this shape hold no references at all.

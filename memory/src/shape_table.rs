@@ -241,15 +241,12 @@ impl ShapeTable {
     /// Visits an object's strong reference fields: everything but its referent and its [`Self::slot_run`].
     #[inline(always)]
     pub fn for_each_field<'a>(&self, object: Object, shape: Shape, mut visit: impl FnMut(&'a Slot)) {
-        let mut map = shape.ref_map;
-        if map & Shape::OVERFLOWS != 0 {
-            map &= !Shape::OVERFLOWS;
+        if shape.ref_map & Shape::OVERFLOWS != 0 {
             self.for_each_far_field(object, &mut visit);
         }
-        while map != 0 {
+        for offset in shape.near_fields() {
             // SAFETY: the map names the object's reference slots.
-            visit(unsafe { object.slot(map.trailing_zeros() as usize * REF_BYTES) });
-            map &= map - 1;
+            visit(unsafe { object.slot(offset) });
         }
     }
 

@@ -35,15 +35,3 @@ impl Task {
         (count > 0).then(|| unsafe { std::slice::from_raw_parts(self.first().address().as_ptr(), count) })
     }
 }
-
-/// Pushes `task` if `wanted`, with no branch to mispredict.
-#[inline(always)]
-pub(super) fn push_if(stack: &mut Vec<Task>, task: Task, wanted: bool) {
-    stack.reserve(1);
-    let length = stack.len();
-    // SAFETY: there is room for one more, which is written before it is counted.
-    unsafe {
-        stack.as_mut_ptr().add(length).write(task);
-        stack.set_len(length + usize::from(wanted));
-    }
-}

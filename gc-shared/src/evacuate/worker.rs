@@ -1,14 +1,14 @@
 //! One worker's part in an evacuation: the copying loop.
 
 use merapi_memory::layout::{REF_SHIFT, align_object};
-use merapi_memory::{Allocator, Header, HeaderCell, Object, Ref, Shape, ShapeKind, Slot, Span};
+use merapi_memory::{Allocator, Header, HeaderCell, HeapBase, Object, Ref, Shape, ShapeKind, ShapeTable, Slot, Span};
 
 use super::buffer::CopyBuffer;
-use super::task::{Task, push_if};
+use super::task::Task;
 use super::{Evacuated, EvacuationPlan, Run};
 use crate::cpu::prefetch;
 use crate::references::Discovered;
-use crate::work_pool::{Pipeline, WorkPool};
+use crate::work_pool::{Pipeline, WorkPool, push_near_fields};
 use crate::{HeapCore, RefRange};
 
 /// How many elements of an array one task scans.
@@ -26,6 +26,9 @@ enum Destination {
 pub(super) struct Worker<'a, P> {
     run: &'a Run<'a, P>,
     core: &'a HeapCore,
+    /// Copies of the core's, which are one load nearer.
+    base: HeapBase,
+    shapes: &'a ShapeTable,
     plan: &'a P,
     relevant: RefRange,
     pool: &'a WorkPool<Task>,
@@ -49,6 +52,8 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
         Self {
             run,
             core: evacuation.core,
+            base: evacuation.core.arena.base(),
+            shapes: evacuation.core.arena.shapes(),
             plan: &evacuation.plan,
             relevant: evacuation.plan.relevant(),
             pool,
@@ -73,6 +78,11 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
             self.replace_buffer(destination, CopyBuffer::default());
         }
         (self.outcome, self.discovered)
+    }
+
+    #[inline(always)]
+    fn object(&self, reference: Ref) -> Object {
+        self.core.arena.object_at(self.base.decode(reference))
     }
 
     pub(super) fn visit_roots(&mut self, slots: &[Slot]) {
@@ -103,12 +113,14 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
     /// Takes note of a slot in the heap.
     #[inline(always)]
     pub(super) fn visit(&mut self, slot: &'static Slot) {
-        push_if(&mut self.stack, Task::slot(slot), self.relevant.holds(slot));
+        if self.relevant.holds(slot) {
+            self.stack.push(Task::slot(slot));
+        }
     }
 
     #[inline(never)]
     pub(super) fn drain(&mut self) {
-        let (base, Some(mut pipeline)) = (self.core.arena.base(), Pipeline::over(&self.stack)) else { return };
+        let (base, Some(mut pipeline)) = (self.base, Pipeline::over(&self.stack)) else { return };
         let prefetch_target =
             |task: Task| prefetch(base.0 + ((Ref::to_bits(task.first().get()) as usize) << REF_SHIFT));
         while let Some(task) = pipeline.next(&mut self.stack, prefetch_target) {
@@ -133,14 +145,13 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
     /// Where a condemned object is from now on. The first worker to ask moves it.
     #[inline(always)]
     fn forward(&mut self, reference: Ref) -> Ref {
-        let arena = &self.core.arena;
-        let object = arena.object(reference);
+        let object = self.object(reference);
         let header = object.header();
         if header.is_forwarded() {
             return header.forwardee(reference);
         }
-        let shape = arena.shapes().get(header.shape());
-        let bytes = arena.shapes().size_with(object, shape);
+        let shape = self.shapes.get(header.shape());
+        let bytes = self.shapes.size_with(object, shape);
         let stays_young = u32::from(header.age()) < self.tenuring_threshold && !self.plan.is_old(reference);
         // Each destination has its own copy of the code, so that no address waits for the choice.
         let destination = if stays_young && bytes < self.refused_bytes[Destination::Survivor as usize] {
@@ -161,7 +172,7 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
     #[inline(always)]
     fn copy(&mut self, reference: Ref, header: Header, shape: Shape, to: Span, destination: Destination) -> Ref {
         let arena = &self.core.arena;
-        let (object, copy, moved) = (arena.object(reference), arena.object_at(to.start), arena.base().encode(to.start));
+        let (object, copy, moved) = (self.object(reference), arena.object_at(to.start), self.base.encode(to.start));
         // Claiming first keeps the atomic operation from waiting for the copy's stores. Nobody else reads the copy yet.
         if let Err(winner) = self.install(reference, header, header.forwarded_to(moved)) {
             return winner;
@@ -176,13 +187,20 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
             copy.set_header(header);
             self.core.starts.record(to, buffer.span);
         }
-        self.scan(moved, copy, shape);
+        if shape.has_only_near_fields() {
+            // The values come from the original, whose loads need not wait for the copying.
+            let (relevant, in_copy) =
+                (self.relevant, |slot: &Slot| arena.slot_at(to.start + (slot.address() - object.address())));
+            push_near_fields(&mut self.stack, object, shape, |slot| (Task::slot(in_copy(slot)), relevant.holds(slot)));
+        } else {
+            self.scan(moved);
+        }
         moved
     }
 
     #[inline(always)]
     fn install(&self, reference: Ref, header: Header, forwarding: Header) -> Result<(), Ref> {
-        let object = self.core.arena.object(reference);
+        let object = self.object(reference);
         if self.shared {
             return object.forward(reference, header, forwarding);
         }
@@ -193,8 +211,7 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
     /// Finds room for an object that does not fit in its buffer, or else leaves it in place.
     #[cold]
     fn forward_slowly(&mut self, reference: Ref, header: Header, bytes: usize, first_choice: Destination) -> Ref {
-        let object = self.core.arena.object(reference);
-        let shape = self.core.arena.shapes().get(header.shape());
+        let shape = self.shapes.get(header.shape());
         for destination in [Destination::Survivor, Destination::Old].into_iter().skip(first_choice as usize) {
             let index = destination as usize;
             if let Some(to) = self.buffers[index].peek(bytes) {
@@ -218,7 +235,7 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
             return winner;
         }
         self.outcome.stranded.push(reference);
-        self.scan(reference, object, shape);
+        self.scan(reference);
         reference
     }
 
@@ -252,32 +269,22 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
         }
     }
 
-    #[inline(always)]
-    fn scan(&mut self, reference: Ref, object: Object, shape: Shape) {
-        self.core.arena.shapes().for_each_field(
-            object,
-            shape,
-            #[inline(always)]
-            |slot| self.visit(slot),
-        );
-        if !matches!(shape.kind(), ShapeKind::Instance | ShapeKind::PrimitiveArray) {
-            self.scan_beyond_fields(reference, object, shape);
-        }
-    }
-
     #[inline(never)]
-    fn scan_beyond_fields(&mut self, reference: Ref, object: Object, shape: Shape) {
+    fn scan(&mut self, reference: Ref) {
+        let (object, shapes) = (self.object(reference), self.shapes);
+        let shape = shapes.get(object.shape());
+        shapes.for_each_field(object, shape, |slot| self.visit(slot));
         if shape.kind() == ShapeKind::Reference {
             return self.scan_referent(reference, object);
         }
-        match self.core.arena.shapes().slot_run(object, shape) {
+        match shapes.slot_run(object, shape) {
             slots if slots.len() <= SLICE => self.scan_slots(slots),
             slots => self.stack.extend(slots.chunks(SLICE).rev().map(Task::run)),
         }
     }
 
     fn scan_referent(&mut self, reference: Ref, object: Object) {
-        let shapes = self.core.arena.shapes();
+        let shapes = self.shapes;
         let slot = shapes.referent(object);
         let at_risk = slot.get().is_some_and(|referent| self.plan.is_condemned(referent));
         if !(at_risk && self.discovered.discover(shapes, object, reference, self.run.soft)) {
