@@ -96,10 +96,16 @@ impl Command {
         let mut parser = Parser { class_path: environment("CLASSPATH"), ..Parser::default() };
         parser.rest.extend(options_in(environment, "JDK_JAVA_OPTIONS", "NOTE: ")?.into_iter().map(OsString::from));
         parser.rest.extend(arguments);
-        parser.vm_options = options_in(environment, "JAVA_TOOL_OPTIONS", "")?;
         let program = parser.read_options()?;
-        parser.vm_options.extend(options_in(environment, "_JAVA_OPTIONS", "")?);
-        parser.finish(program)
+        parser.finish(program, environment)
+    }
+}
+
+impl VmOptions {
+    /// Reads options, after those in `JAVA_TOOL_OPTIONS` and before those in `_JAVA_OPTIONS`.
+    pub fn parse_with_environment(options: Vec<String>, environment: Environment<'_>) -> Result<Self> {
+        let [before, after] = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(|name| options_in(environment, name, ""));
+        Self::parse(&[before?, options, after?].concat())
     }
 }
 
@@ -199,9 +205,9 @@ impl Parser {
         }
     }
 
-    fn finish(self, program: Option<Program>) -> Result<Command> {
+    fn finish(self, program: Option<Program>, environment: Environment<'_>) -> Result<Command> {
         let mut command = self.command;
-        command.options = VmOptions::parse(&self.vm_options)?;
+        command.options = VmOptions::parse_with_environment(self.vm_options, environment)?;
         command.arguments = self.rest.into();
         let options = &mut command.options;
         options.set_property("sun.java.launcher", "SUN_STANDARD");

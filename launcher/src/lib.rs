@@ -1,5 +1,6 @@
 //! The `merapi` command, its flags and [`VmBuilder`]: the only place that names concrete parts.
 
+mod boot;
 mod builder;
 mod collectors;
 pub mod command;

@@ -62,12 +62,9 @@ fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
             .set_property("sun.java.command", words.collect::<Vec<_>>().join(OsStr::new(" ")).to_string_lossy());
     }
     let vm = customize(VmBuilder::new(jdk, command.options.clone())).build()?;
-    merapi_runtime::install_crash_report(vm);
     Ok(vm.spawn(0, move |thread| {
-        if let Err(cause) = thread.boot() {
-            if !cause.is_empty() {
-                eprintln!("Error occurred during initialization of VM\n{cause}");
-            }
+        if let Err(report) = command.options.boot(thread) {
+            eprintln!("{report}");
             exit(1);
         }
         let succeeded = perform(thread, &command, main.as_ref()).is_ok();
@@ -122,12 +119,6 @@ impl Main {
 }
 
 fn perform(thread: &mut Thread, command: &Command, main: Option<&Main>) -> merapi_runtime::Result<()> {
-    if command.options.management_agent {
-        thread.call_static("jdk/internal/agent/Agent", "startAgent", "()V", args![])?;
-    }
-    for agent in &command.options.agents {
-        merapi_natives::start_agent(thread, &agent.jar, agent.arguments.as_deref())?;
-    }
     if let Some(option) = &command.show_settings {
         let (option, usage, stack) =
             (thread.new_string(option)?, thread.vm().heap().usage(), thread.vm().options.stack_bytes);

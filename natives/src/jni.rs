@@ -17,8 +17,10 @@ mod references;
 mod strings;
 mod table;
 
+pub(crate) use classes::find_boot_class;
 pub(crate) use env::{Env, attachment};
 pub(crate) use exceptions::abort;
+pub use invocation::{Embedded, created_vm, embed};
 pub(crate) use invocation::{VERSION_1_8, attach_daemon, created_vms, is_supported_version};
 pub(crate) use linking::link;
 pub(crate) use pointers::CText;

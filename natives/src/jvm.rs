@@ -32,6 +32,7 @@ fn functions() -> Vec<(&'static str, usize)> {
         ("JVM_FindLibraryEntry", address!(find_entry)),
         ("JVM_IsSupportedJNIVersion", address!(jni::is_supported_version)),
         ("JVM_IsStaticallyLinked", address!(is_statically_linked)),
+        ("JVM_FindClassFromBootLoader", address!(jni::find_boot_class)),
         ("JVM_NativePath", address!(native_path)),
         ("JVM_RawMonitorCreate", address!(create_monitor)),
         ("JVM_RawMonitorDestroy", address!(destroy_monitor)),

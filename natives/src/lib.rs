@@ -20,6 +20,7 @@ mod values;
 mod x86_64;
 
 pub use instrument::start_agent;
+pub use jni::{Embedded, created_vm, embed};
 pub use lang::assertions::Assertions;
 pub use lang::stack_trace::StackTrace;
 pub use process::{JdkNatives, Settings, settings};

@@ -43,6 +43,10 @@ pub(crate) struct Process {
 
 static PROCESS: OnceLock<Process> = OnceLock::new();
 
+pub(crate) fn has_started() -> bool {
+    PROCESS.get().is_some()
+}
+
 pub(crate) fn process() -> &'static Process {
     PROCESS.get().expect("the natives start before any runs")
 }
@@ -75,7 +79,7 @@ impl JdkNatives {
     }
 
     fn open_libraries(&self, vm: &'static Vm) -> std::result::Result<(), String> {
-        if PROCESS.get().is_some() {
+        if has_started() {
             return Err("this process already has a VM".to_owned());
         }
         let libjava = self.settings.library_folder.join("libjava.so");

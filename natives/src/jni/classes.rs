@@ -53,6 +53,14 @@ pub(super) extern "C" fn find(env: Env, name: CText) -> JObject {
     })
 }
 
+/// `JVM_FindClassFromBootLoader`, with which the JDK's launchers find their helper.
+pub(crate) extern "C" fn find_boot_class(env: Env, name: CText) -> JObject {
+    env.enter(|thread| {
+        let class = thread.find_class(thread.vm().registry.boot, name.bytes().unwrap_or_default())?;
+        Ok(class.map(|class| JObject::of_class(thread, class)).unwrap_or_default())
+    })
+}
+
 pub(super) extern "C" fn superclass(env: Env, class: JObject) -> JObject {
     env.enter(|thread| {
         let class = class.class(thread)?;

@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 
 use merapi_classfile::mutf8;
-use merapi_runtime::{AttachedThread, Obj};
+use merapi_runtime::{AttachedThread, Obj, Thread, Vm};
 
 use super::pointers::Buffer;
 use super::references::JObject;
 use super::{CText, Env, Status, address};
-use crate::process::process;
+use crate::process::{has_started, process};
 
 pub(crate) const VERSION_1_8: i32 = 0x1_0008;
 
@@ -75,9 +75,37 @@ pub(crate) extern "C" fn created_vms(vms: Buffer<usize>, capacity: i32, count: B
     Status::OK
 }
 
-/// The launcher made the VM, and ends it.
+/// The `JavaVM*`, once the process has a VM.
+pub fn created_vm() -> Option<usize> {
+    has_started().then(java_vm)
+}
+
+/// What `JNI_CreateJavaVM` gives its caller.
+pub struct Embedded {
+    /// The `JavaVM*`.
+    pub vm: usize,
+    /// The calling thread's `JNIEnv*`.
+    pub env: usize,
+}
+
+/// Attaches the calling thread to a new VM, runs `boot` on it, and leaves it in the hands of native code.
+pub fn embed(vm: &'static Vm, boot: impl FnOnce(&mut Thread) -> Result<(), String>) -> Result<Embedded, String> {
+    let mut attached = vm.attach().map_err(|error| error.to_string())?;
+    let env = attached.run(|thread| boot(thread).map(|()| Env::of(thread).address()))?;
+    ATTACHED.set(Some(attached));
+    Ok(Embedded { vm: java_vm(), env })
+}
+
+/// Waits for the threads that are not daemons, and runs the shutdown hooks.
 extern "C" fn destroy() -> Status {
-    Status::default()
+    if detach() != Status::OK {
+        return Status::default();
+    }
+    process()
+        .vm
+        .attach()
+        .map(|mut attached| attached.run(Thread::shut_down))
+        .map_or_else(|_| Status::default(), |()| Status::OK)
 }
 
 extern "C" fn get_env(_vm: usize, result: Buffer<Option<Env>>, version: i32) -> Status {
