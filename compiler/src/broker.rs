@@ -103,7 +103,7 @@ impl Broker {
     pub fn left_code(&'static self, task: Task, reason: Reason, (method, at): (MethodRef, Index), count: u32) {
         let record = Record::of(task.method);
         if self.options.print_compilation && count == 1 {
-            println!(
+            merapi_runtime::log_line!(
                 "{:8} - {} left its code: {reason:?} at {at} of {method}",
                 self.vm.started.elapsed().as_millis(),
                 task.method
@@ -221,7 +221,7 @@ impl Broker {
                 Ok(None) => "outdated by a new class".to_owned(),
                 Err(refusal) => format!("stays interpreted: {refusal}"),
             };
-            println!(
+            merapi_runtime::log_line!(
                 "{:8} {} {}{place} ({result})",
                 self.vm.started.elapsed().as_millis(),
                 task.tier as u8,
@@ -239,7 +239,7 @@ impl Broker {
         let (mut unit, _keeps_classes) = crate::build(thread, task, options)?;
         thread.blocking(|| crate::optimize(&mut unit, options));
         if let Some(code) = method.translated().filter(|_| options.print_ir) {
-            println!("{method}\n{code}\n{}", unit.graph);
+            merapi_runtime::log_line!("{method}\n{code}\n{}", unit.graph);
         }
         let installed =
             |address| Record::of(method).progress(task.loop_header, |progress| progress.code = Some(address));

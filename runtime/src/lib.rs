@@ -19,6 +19,7 @@ mod known;
 mod linux;
 mod lock;
 mod native_call;
+mod output;
 pub mod parts;
 mod resolve;
 mod roots;

@@ -280,7 +280,12 @@ impl Builder<'_> {
         let objection = self.objection_to_inlining(callee, size, is_wanted);
         if self.options.print_inlining {
             let indent = 2 * self.scopes.len();
-            println!("{:indent$}@{} {callee}: {}", "", self.scope().at, objection.unwrap_or("inlined"));
+            merapi_runtime::log_line!(
+                "{:indent$}@{} {callee}: {}",
+                "",
+                self.scope().at,
+                objection.unwrap_or("inlined")
+            );
         }
         objection.is_none().then_some(code)
     }

@@ -162,3 +162,10 @@ fn a_fault_is_reported() {
     let outcome = launch("Mishaps fault");
     assert!(outcome.status.is_none() && outcome.stderr.contains("SIGSEGV at address 0x8"), "{outcome:?}");
 }
+
+#[test]
+fn a_log_that_cannot_be_written_does_not_end_the_program() {
+    let mut command = merapi(&JDKS[0]);
+    command.current_dir(classes()).args(["-verbose:class", "-Xlog:gc", "-XX:+PrintCompilation", "Echo"]);
+    assert!(command.stdout(std::fs::File::create("/dev/full").unwrap()).status().unwrap().success());
+}

@@ -110,7 +110,10 @@ impl Thread {
         self.join_hierarchy(class);
         let winner = self.vm().registry.publish(class).map_err(|error| self.raise(error))?;
         if winner == class && self.vm().options.log_classes {
-            println!("[{:.3}s][info][class,load] {class} source: {source}", self.vm().started.elapsed().as_secs_f64());
+            crate::log_line!(
+                "[{:.3}s][info][class,load] {class} source: {source}",
+                self.vm().started.elapsed().as_secs_f64()
+            );
         }
         Ok(winner)
     }

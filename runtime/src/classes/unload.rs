@@ -63,7 +63,10 @@ impl Vm {
         }
         self.dependencies.forget(&is_dead);
         for class in dead.iter().filter(|_| self.options.log_classes).flat_map(|arena| arena.classes()) {
-            println!("[{:.3}s][info][class,unload] unloading class {class}", self.started.elapsed().as_secs_f64());
+            crate::log_line!(
+                "[{:.3}s][info][class,unload] unloading class {class}",
+                self.started.elapsed().as_secs_f64()
+            );
         }
         // SAFETY: a frame, an instance, a subclass or a resolved reference would have kept the arena's root alive, the
         // compiler has just let go, and the world is stopped.

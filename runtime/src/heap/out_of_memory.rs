@@ -48,7 +48,7 @@ impl Thread {
         let shared = self.get(&shared[usize::from(cause == AllocationError::OverheadLimit)]);
         if self.vm().options.exit_on_out_of_memory {
             let message = shared.get_ref(self.known().throwable_message).map(|text| text.to_rust_string());
-            println!("Terminating due to java.lang.OutOfMemoryError: {}", message.unwrap_or_default());
+            crate::log_line!("Terminating due to java.lang.OutOfMemoryError: {}", message.unwrap_or_default());
             std::process::exit(3);
         }
         let Some(spare) = errors.spares.lock().pop() else { return self.throw_object(shared) };

@@ -1,8 +1,6 @@
 //! The thread dump that `SIGQUIT` asks for.
 
-use std::io::Write;
-
-use merapi_runtime::{Obj, Result, Root, Thread};
+use merapi_runtime::{Obj, Result, Root, Thread, log_line};
 
 use super::snapshot::{self, Sighting};
 
@@ -10,8 +8,7 @@ use super::snapshot::{self, Sighting};
 pub fn print_thread_dump(thread: &mut Thread) -> Result<()> {
     let sightings = snapshot::take(thread, thread.vm().options.max_trace_depth)?;
     let threads: String = sightings.iter().map(|sighting| describe(thread, sighting)).collect();
-    // There is nobody to tell of a closed pipe.
-    let _ = thread.blocking(|| writeln!(std::io::stdout(), "Full thread dump Merapi:\n{threads}"));
+    thread.blocking(|| log_line!("Full thread dump Merapi:\n{threads}"));
     Ok(())
 }
 
