@@ -33,11 +33,13 @@ impl Field {
     }
 
     /// The access flags.
+    #[inline]
     pub fn flags(&self) -> u16 {
         self.member.flags & access::OF_FIELD
     }
 
     /// Whether `ACC_STATIC` is set.
+    #[inline]
     pub fn is_static(&self) -> bool {
         self.flags() & access::STATIC != 0
     }

@@ -34,6 +34,9 @@ unsafe impl Engine for Interpreter {
     unsafe fn call(&self, thread: &mut Thread, method: MethodRef) -> Result<u64> {
         // SAFETY: the caller has put the arguments at the start of the free slots.
         unsafe {
+            if method.is_native() && method.linker.is_none() && method.replacement().is_none() {
+                return Driver { thread }.call_native(method);
+            }
             let mut driver = Driver::new(thread)?;
             let first =
                 driver.push(method, driver.top().frame, SMALL_FRAME_BYTES).and_then(|()| driver.count_call(method));
@@ -120,6 +123,19 @@ impl<'t> Driver<'t> {
             self.thread.set_top_activation(top);
         }
         Ok(())
+    }
+
+    /// Runs a native method, which needs no anchor, on the arguments in the free slots.
+    unsafe fn call_native(mut self, method: MethodRef) -> Result<u64> {
+        let frame = self.thread.free_slots();
+        if self.thread.native_stack_is_full() {
+            return Err(self.thread.throw_stack_overflow());
+        }
+        self.push(method, frame, SMALL_FRAME_BYTES)?;
+        // SAFETY: the method's record has just been pushed.
+        let result = unsafe { self.thread.call_native(method, frame) };
+        self.pop();
+        result
     }
 
     /// Runs from `next`, an instruction of the newest frame or an exception in it, until the anchor is reached.

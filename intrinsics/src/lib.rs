@@ -5,4 +5,5 @@
 
 pub mod arrays;
 pub mod big_integer;
+pub mod digests;
 pub mod text;

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod big_integer;
+mod digests;
 mod math;
 mod string;
 mod string_coding;
@@ -25,6 +26,9 @@ pub(crate) fn find(thread: &Thread, method: MethodRef) -> Option<LeafFn> {
         b"java/util/Arrays" => arrays::ARRAYS,
         b"jdk/internal/util/ArraysSupport" => arrays::SUPPORT,
         b"java/math/BigInteger" => big_integer::BIG_INTEGER,
+        b"java/util/zip/CRC32C" => digests::CRC32C,
+        b"sun/security/provider/DigestBase" => digests::DIGEST_BASE,
+        b"sun/security/provider/SHA" | b"sun/security/provider/SHA2" | b"sun/security/provider/SHA5" => digests::SHA,
         _ => return None,
     };
     table.iter().find_map(|shortcut| shortcut.for_method(method))

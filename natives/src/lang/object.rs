@@ -17,7 +17,7 @@ pub(super) const NATIVES: &[NativeClass] = &[
 const OBJECT: &[Binding] = &[
     leaf("getClass", |_: &Thread, object: Obj<'_>| object.class()),
     leaf("hashCode", |_: &Thread, object: Obj<'_>| object.identity_hash() as i32),
-    full("clone", Thread::clone_object),
+    full("clone", Thread::clone_object).with_short_cut(Thread::try_clone),
     full("notify", notify::<false>).with_short_cut(try_notify::<false>),
     full("notifyAll", notify::<true>).with_short_cut(try_notify::<true>),
     full("wait", wait),

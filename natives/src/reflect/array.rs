@@ -21,7 +21,7 @@ macro_rules! typed_getter {
 const ARRAY: &[Binding] = &[
     full("getLength", length)
         .with_short_cut(|_: &Thread, array: Obj<'_>| array.class().is_array().then(|| array.length() as i32)),
-    full("newArray", new_array),
+    full("newArray", new_array).with_short_cut(Thread::try_new_array_of),
     full("multiNewArray", new_multi_array),
     full("get", get),
     full("set", set),

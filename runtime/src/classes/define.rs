@@ -45,8 +45,8 @@ impl Thread {
     pub fn define_class(&mut self, origin: ClassOrigin<'_>, bytes: &[u8]) -> Result<Handle> {
         let transformed = self.vm().parts.natives.transform(self, &origin, bytes)?;
         let bytes = transformed.as_deref().unwrap_or(bytes);
-        self.reserve_metadata(bytes.len())?;
-        let is_weak = origin.hidden.is_some_and(|hidden| !hidden.is_strong);
+                let is_weak = origin.hidden.is_some_and(|hidden| !hidden.is_strong);
+        self.reserve_metadata(bytes.len(), is_weak || !origin.loader.arena.is_permanent())?;
         let arena = if is_weak { self.vm().registry.new_arena() } else { origin.loader.arena };
         let derived = self.derive(origin, arena, arena.copy(bytes), None);
         let made = derived.and_then(|class| Ok((class, self.create_mirror(class, origin.protection_domain)?)));
@@ -209,9 +209,9 @@ impl Thread {
 
     /// Makes sure that another class fits in the limit on metadata, unloading classes if it has to. Without a limit it
     /// still collects now and then, since dead classes take no room in the heap that would prompt it.
-    fn reserve_metadata(&mut self, bytes: usize) -> Result<()> {
+    fn reserve_metadata(&mut self, bytes: usize, can_be_unloaded: bool) -> Result<()> {
         let vm = self.vm();
-        if vm.unloadables.count_growth(bytes) {
+        if can_be_unloaded && vm.unloadables.count_growth(bytes) {
             self.collect(Cause::HeapInspection);
             vm.unloadables.reset_growth();
         }

@@ -5,7 +5,7 @@ use merapi_classloader::ClassRef;
 use merapi_memory::{AllocationError, Cause, Host, Ref};
 
 use super::host::ThreadHost;
-use crate::{Handle, Primitive, Result, Root, Thread, args};
+use crate::{Handle, Obj, Primitive, Result, Root, Thread, args};
 
 /// The longest array, as in HotSpot.
 const MAX_ARRAY_LENGTH: i32 = i32::MAX - 2;
@@ -93,10 +93,44 @@ impl Thread {
         Ok(array)
     }
 
+    /// An object of `class` from the thread's own buffer, if that has room: an array of `length`, or an instance.
+    #[inline]
+    #[allow(unsafe_code)]
+    fn try_allocate(&self, class: ClassRef, length: u32) -> Option<Obj<'_>> {
+        // SAFETY: the size and the element shift are the class's own, and the reference is fresh.
+        unsafe {
+            let made = if class.is_array() {
+                self.mutator().try_new_array(class.id, self.vm().heap().shapes().get(class.id).element_shift(), length)
+            } else {
+                self.mutator().try_new_instance(class.id, class.instance_bytes as usize)
+            };
+            made.map(|reference| self.wrap(reference))
+        }
+    }
+
+    /// [`Thread::new_array_of`], where that need not collect or throw.
+    #[inline]
+    pub fn try_new_array_of(&self, component: ClassRef, length: i32) -> Option<Obj<'_>> {
+        self.try_allocate(component.array_class()?, length.try_into().ok()?)
+    }
+
+    /// [`Thread::clone_object`], where that need not collect, throw or register a finalizer.
+    #[inline]
+    pub fn try_clone<'t>(&'t self, original: Obj<'t>) -> Option<Obj<'t>> {
+        let class = Some(original.class()).filter(|class| self.is_cloneable(class) && !class.has_finalizer())?;
+        let copy = self.try_allocate(class, if class.is_array() { original.length() as u32 } else { 0 })?;
+        self.mutator().clone_into(self.vm().heap().shapes(), original.raw(), copy.raw());
+        Some(copy)
+    }
+
+    fn is_cloneable(&self, class: ClassRef) -> bool {
+        class.is_subtype_of(self.known().cloneable) && class.reference_strength().is_none()
+    }
+
     /// `Object.clone`.
     pub fn clone_object(&mut self, original: &Root) -> Result<Handle> {
         let class = self.get(original).class();
-        if !class.is_subtype_of(self.known().cloneable) || class.reference_strength().is_some() {
+        if !self.is_cloneable(class) {
             return Err(self.throw("java/lang/CloneNotSupportedException", class.to_string()));
         }
         let copy = if class.is_array() {
@@ -145,7 +179,7 @@ impl Thread {
     }
 }
 
-impl crate::Obj<'_> {
+impl Obj<'_> {
     /// The type and the bits of the value in a box, if this object is one. Narrow values are extended.
     pub fn unbox(self) -> Option<(BasicType, u64)> {
         let class = self.class();

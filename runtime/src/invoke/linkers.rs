@@ -1,7 +1,7 @@
 //! Where `invokeBasic` and the `linkTo` methods go.
 #![allow(unsafe_code)]
 
-use merapi_classloader::{Linker, MethodRef};
+use merapi_classloader::{FieldRef, Linker, MethodRef};
 
 use crate::{Handle, Obj, Result, Thread};
 
@@ -46,12 +46,18 @@ impl Thread {
     pub unsafe fn quick_linker_target(&self, method: MethodRef, arguments: *const u32) -> Option<MethodRef> {
         // SAFETY: a linker's first argument is a reference where it is a receiver, and its last is a `MemberName`.
         let argument = |slot: u16| unsafe { self.wrap_bits(*arguments.add(slot.into())) };
-        let linker = method.linker?;
-        if linker == Linker::InvokeBasic {
-            return self.handle_target(argument(0)?);
-        }
-        let named = self.member_target(argument(method.argument_slots - 1)?)?;
-        if linker == Linker::ToStatic {
+        let (linker, fields) = (method.linker?, self.vm().loaded_invoke_fields()?);
+        // SAFETY: the library's types say that each object on the way has the next field.
+        let follow =
+            |object: Obj<'_>, field: FieldRef| unsafe { self.read_root(object.raw().slot(field.offset as usize)) };
+        let member = match linker {
+            Linker::InvokeBasic => follow(follow(argument(0)?, fields.handle_form)?, fields.form_entry)?,
+            _ => argument(method.argument_slots - 1)?,
+        };
+        let target = follow(member, fields.member_method)?.raw().address() + fields.resolved_target.offset as usize;
+        // SAFETY: as in `resolved_target`.
+        let named = unsafe { *target.as_ptr::<Option<MethodRef>>() }?;
+        if matches!(linker, Linker::InvokeBasic | Linker::ToStatic) {
             return Some(named);
         }
         let receiver = argument(0)?;

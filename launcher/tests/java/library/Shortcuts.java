@@ -55,6 +55,24 @@ public class Shortcuts {
         }
     }
 
+    static void digests() {
+        byte[] bytes = new byte[1000];
+        new Random(3).nextBytes(bytes);
+        for (int start : new int[] {0, 1, 63}) for (int count : new int[] {0, 1, 64, 127, 128, 900, 1001}) {
+            for (String name : new String[] {"SHA-1", "SHA-224", "SHA-256", "SHA-384", "SHA-512", "SHA3-256", "MD5"}) mix(() -> {
+                java.security.MessageDigest digest = java.security.MessageDigest.getInstance(name);
+                digest.update(bytes, 0, start);
+                digest.update(bytes, start, count);
+                return Arrays.toString(digest.digest());
+            });
+            for (java.util.zip.Checksum checksum : List.of(new java.util.zip.CRC32(), new java.util.zip.CRC32C())) mix(() -> {
+                checksum.update(start);
+                checksum.update(bytes, start, count);
+                return checksum.getValue();
+            });
+        }
+    }
+
     static void numbers() {
         double[] values = {0.0, -0.0, 0.5, -0.5, 1, -1, 2.5, Double.NaN, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY, 0x1.81ae0dffa3b33p959};
         for (double x : values) for (double y : values) {
@@ -71,6 +89,8 @@ public class Shortcuts {
         report("arrays");
         bigIntegers();
         report("big integers");
+        digests();
+        report("digests");
         numbers();
         report("numbers");
     }
