@@ -33,10 +33,13 @@ impl Oracle<'_> {
         let starved = pools.iter().any(|pool| pool.young && pool.usage.max.is_none())
             && occupied > heap.description().max_bytes / 2;
 
+        // A dead reference can age unseen, kept by dead old objects, and turn up later on the pending list.
+        let ages: Vec<Option<u8>> = self.model.nodes.iter_mut().map(|node| node.age.take()).collect();
         for &(id, actual) in &self.found {
             let node = &mut self.model.nodes[id];
             let age = pools[collector.pool_of(actual.object.address())].young.then(|| actual.object.header().age());
-            let (Some(before), Some((announced, next))) = (std::mem::replace(&mut node.age, age), single) else {
+            node.age = age;
+            let (Some(before), Some((announced, next))) = (ages[id], single) else {
                 continue;
             };
             let is_due = u32::from(before) >= announced.threshold;
