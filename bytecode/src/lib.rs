@@ -10,11 +10,14 @@ mod instr;
 mod listing;
 mod liveness;
 mod pool;
+#[cfg(test)]
+mod tests;
 mod translate;
 
 pub use code::{Code, Handler, Keys, SwitchTable};
 pub use error::Error;
 pub use instr::{BinaryOp, Cond, Conversion, Index, Instr, InvokeKind, Kind, Operand, Slot, Type};
 pub use liveness::{Liveness, RootMap};
-pub use pool::{Loadable, Pool, parse_signature};
+use pool::parse_signature;
+pub use pool::{Loadable, Pool};
 pub use translate::{ExceptionRange, Source, translate, translate_method};

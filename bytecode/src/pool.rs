@@ -1,6 +1,6 @@
 //! What translation needs from a constant pool.
 
-use merapi_classfile::{Constant, ConstantPool, Tag};
+use merapi_classfile::{Constant, ConstantPool, FieldType, Tag};
 
 use crate::{Kind, Type};
 
@@ -44,15 +44,13 @@ impl Pool for ConstantPool<'_> {
 
 /// Calls `parameter` for each parameter of a method descriptor and gives its result type (`Some(None)` for `void`).
 /// Gives `None` if the descriptor is malformed.
-pub fn parse_signature(descriptor: &[u8], mut parameter: impl FnMut(Type)) -> Option<Option<Type>> {
+pub(crate) fn parse_signature(descriptor: &[u8], mut parameter: impl FnMut(Type)) -> Option<Option<Type>> {
     let mut rest = descriptor.strip_prefix(b"(")?;
-    while *rest.first()? != b')' {
-        parameter(Type::of_descriptor(rest)?);
-        let element = rest.iter().position(|&byte| byte != b'[')?;
-        let end = if rest[element] == b'L' { rest.iter().position(|&byte| byte == b';')? } else { element };
-        rest = &rest[end + 1..];
+    while let Some((first, others)) = FieldType::split_first(rest) {
+        parameter(Type::of_descriptor(first.0)?);
+        rest = others;
     }
-    match &rest[1..] {
+    match rest.strip_prefix(b")")? {
         b"V" => Some(None),
         result => Type::of_descriptor(result).map(Some),
     }

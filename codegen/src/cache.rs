@@ -1,6 +1,8 @@
 //! The code cache: installs code, tells the runtime about its frames, and invalidates it.
 #![allow(unsafe_code)]
 
+use std::collections::HashSet;
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::Write;
 use std::ops::ControlFlow;
@@ -8,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use merapi_bytecode::Index;
-use merapi_classloader::{Arena, ClassRef, MethodRef};
+use merapi_classloader::{Arena, MethodRef};
 use merapi_compiler::{Backend, Broker, Options, Refusal, Unit};
 use merapi_memory::{Address, RootVisitor, Slot};
 use merapi_runtime::parts::CodeCache;
@@ -21,6 +23,9 @@ use crate::lower::{Lowerer, Target};
 use crate::space::CodeSpace;
 use crate::x86_64::{self, Link, Stub};
 
+/// How much code may be installed before the first sweep.
+const FIRST_SWEEP_BYTES: usize = 8 << 20;
+
 /// The compiler and its code, as a part of a VM.
 pub struct Jit {
     installed: &'static Installed,
@@ -32,9 +37,16 @@ pub(crate) struct Installed {
     options: Options,
     broker: OnceLock<(Broker, &'static Vm)>,
     lowerers: Mutex<Vec<Lowerer>>,
-    /// The valid code that names classes which could be unloaded, with those classes.
-    unloadable: Mutex<Vec<(&'static Compiled, Vec<ClassRef>)>>,
+    inventory: Mutex<Inventory>,
     perf_map: Option<File>,
+}
+
+/// All code that has not been freed.
+#[derive(Default)]
+struct Inventory {
+    code: Vec<&'static Compiled>,
+    bytes_added: usize,
+    bytes_kept: usize,
 }
 
 impl Jit {
@@ -48,7 +60,7 @@ impl Jit {
             options,
             broker: OnceLock::new(),
             lowerers: Mutex::default(),
-            unloadable: Mutex::default(),
+            inventory: Mutex::default(),
         };
         Ok(Jit { installed: Box::leak(Box::new(installed)) })
     }
@@ -90,9 +102,38 @@ impl Installed {
             unsafe { self.space.write(address, &x86_64::near_call(address, self.space.stub(Stub::Invalid))) };
         }
     }
+
+    /// Sweeps come when the code has grown by half, or has taken half the room that was left.
+    fn is_sweep_due(&self) -> bool {
+        let Inventory { bytes_added, bytes_kept, .. } = *self.inventory.lock();
+        let room = self.options.code_cache_bytes - bytes_kept;
+        bytes_added > FIRST_SWEEP_BYTES.max(bytes_kept / 2).min(room / 2)
+    }
+
+    /// Frees the code that is invalid or replaced, and has no frame.
+    fn sweep(&self, stopped: &Stopped<'_>) {
+        let anchors = stopped.threads().flat_map(Thread::compiled_anchors);
+        // SAFETY: the threads are stopped.
+        let frames = anchors.flat_map(|anchor| unsafe { self.frames(link_of(anchor)) });
+        let running: HashSet<usize> = frames.map(|frame| frame.code.address).collect();
+        let mut inventory = self.inventory.lock();
+        let is_current =
+            |code: &Compiled| !code.is_invalid.load(Relaxed) && self.broker().is_current(code.task, code.address);
+        for code in inventory.code.extract_if(.., |code| !is_current(code) && !running.contains(&code.address)) {
+            self.space.release(code);
+            // SAFETY: `install` leaked the box, and neither a frame nor an entry leads to it any more.
+            drop(unsafe { Box::from_raw(std::ptr::from_ref(code).cast_mut()) });
+        }
+        (inventory.bytes_added, inventory.bytes_kept) = (0, inventory.code.iter().map(|code| code.bytes).sum());
+    }
 }
 
 impl Backend for Installed {
+    fn name_thread(&self, name: &CStr) {
+        // SAFETY: the call only reads the name.
+        unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+    }
+
     fn install(
         &self,
         thread: &mut Thread,
@@ -100,6 +141,9 @@ impl Backend for Installed {
         installed: &dyn Fn(usize),
     ) -> std::result::Result<Option<usize>, Refusal> {
         let (vm, task) = (thread.vm(), unit.task);
+        if self.is_sweep_due() {
+            thread.stop_the_world(|stopped| self.sweep(stopped));
+        }
         let target = Target::new(vm, &self.space);
         let (address, bytes, tables) = thread.blocking(|| {
             let idle = self.lowerers.lock().pop();
@@ -108,9 +152,18 @@ impl Backend for Installed {
             self.lowerers.lock().push(lowerer);
             emitted
         })?;
-        let code = Compiled { task, address, tables, objects: unit.objects, is_invalid: false.into(), exits: 0.into() };
+        let code = Compiled {
+            task,
+            address,
+            bytes,
+            unloadable: unit.unloadable,
+            tables,
+            objects: unit.objects,
+            is_invalid: false.into(),
+            exits: 0.into(),
+        };
         let code: &'static Compiled = Box::leak(Box::new(code));
-        self.space.register(code, bytes);
+        self.space.register(code);
         if let Some(mut map) = self.perf_map.as_ref() {
             // A full disk costs only the names in a profile.
             let _ = map.write_all(format!("{address:x} {bytes:x} {} [{}]\n", task.method, task.tier as u8).as_bytes());
@@ -121,11 +174,10 @@ impl Backend for Installed {
                 self.link(task.method, Some(address));
             }
         });
-        if !is_valid {
-            code.is_invalid.store(true, Relaxed);
-        } else if !unit.unloadable.is_empty() {
-            self.unloadable.lock().push((code, unit.unloadable));
-        }
+        code.is_invalid.fetch_or(!is_valid, Relaxed);
+        let mut inventory = self.inventory.lock();
+        inventory.code.push(code);
+        inventory.bytes_added += bytes;
         Ok(is_valid.then_some(bytes))
     }
 }
@@ -185,10 +237,14 @@ unsafe impl CodeCache for Jit {
 
     fn invalidate(&self, thread: &mut Thread, code: &[CodeId]) {
         let installed = self.installed;
-        let valid = code.iter().filter_map(|id| installed.space.code_at(id.0 as usize));
-        let valid: Vec<_> = valid.filter(|code| !code.is_invalid.load(Relaxed)).collect();
-        if !valid.is_empty() {
-            thread.stop_the_world(|stopped| valid.iter().for_each(|code| installed.invalidate(stopped, code)));
+        // An id may have passed to other code since, which is then compiled again for nothing.
+        let valid = || {
+            code.iter()
+                .filter_map(|id| installed.space.code_at(id.0 as usize))
+                .filter(|code| !code.is_invalid.load(Relaxed))
+        };
+        if valid().next().is_some() {
+            thread.stop_the_world(|stopped| valid().for_each(|code| installed.invalidate(stopped, code)));
         }
     }
 
@@ -203,11 +259,11 @@ unsafe impl CodeCache for Jit {
 
     fn unload(&self, stopped: &Stopped<'_>, is_dead: &dyn Fn(&Arena) -> bool) {
         self.installed.broker().forget(is_dead);
-        self.installed.unloadable.lock().retain(|(code, classes)| {
-            if classes.iter().any(|class| is_dead(class.arena)) {
+        for code in self.installed.inventory.lock().code.iter().filter(|code| !code.is_invalid.load(Relaxed)) {
+            if code.unloadable.iter().any(|class| is_dead(class.arena)) {
                 self.installed.invalidate(stopped, code);
             }
-            !code.is_invalid.load(Relaxed)
-        });
+        }
+        self.installed.sweep(stopped);
     }
 }

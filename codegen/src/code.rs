@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use merapi_bytecode::{Index, Kind, Slot};
-use merapi_classloader::MethodRef;
+use merapi_classloader::{ClassRef, MethodRef};
 use merapi_compiler::ir::{Access, Op};
 use merapi_compiler::{Root, Task};
 
@@ -92,6 +92,9 @@ pub(crate) fn part<'a, T>(list: &'a [T], range: &Range<u32>) -> &'a [T] {
 pub(crate) struct Compiled {
     pub task: Task,
     pub address: usize,
+    pub bytes: usize,
+    /// The classes that it names and that could be unloaded.
+    pub unloadable: Vec<ClassRef>,
     pub tables: Tables,
     pub objects: Vec<Root>,
     /// Set, with the world stopped, once no frame may go on in this code.

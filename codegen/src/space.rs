@@ -1,9 +1,11 @@
 //! Executable memory, and the way from an address in it to its code.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
 use merapi_memory::{Mapping, PAGE_BYTES, Table};
+use parking_lot::Mutex;
 
 use crate::code::{Compiled, CompiledFrame};
 use crate::x86_64::{self, Stub};
@@ -11,10 +13,16 @@ use crate::x86_64::{self, Stub};
 /// Each method's code starts at a multiple of this.
 const GRANULE: usize = 64;
 
+/// Code needs room for a patch at its very end.
+fn room_for(bytes: usize) -> usize {
+    (bytes + x86_64::NEAR_CALL_BYTES).next_multiple_of(GRANULE)
+}
+
 /// One mapping for all code, so that any call within it is a near one. It starts with a jump to each stub.
 pub(crate) struct CodeSpace {
     mapping: Mapping,
-    used: AtomicUsize,
+    /// The addresses that are free, in ascending order.
+    free: Mutex<Vec<Range<usize>>>,
     /// For each granule, the address of its [`Compiled`].
     owners: Table<AtomicUsize>,
 }
@@ -31,8 +39,8 @@ impl CodeSpace {
                 std::io::Error::last_os_error()
             ));
         }
-        let space =
-            CodeSpace { mapping, used: 0.into(), owners: Table::new(bytes.div_ceil(GRANULE)).map_err(refused)? };
+        let free = Mutex::new(vec![mapping.span().start.0..mapping.span().end.0; 1]);
+        let space = CodeSpace { mapping, free, owners: Table::new(bytes.div_ceil(GRANULE)).map_err(refused)? };
         let jumps: Vec<u8> = Stub::ALL.iter().flat_map(|stub| x86_64::far_jump(stub.address())).collect();
         let start = space.allocate(jumps.len()).ok_or("The code cache is too small")?;
         // SAFETY: the bytes were just allocated.
@@ -45,12 +53,29 @@ impl CodeSpace {
         self.mapping.span().start.0 + stub as usize * x86_64::FAR_JUMP_BYTES
     }
 
-    /// Takes room for code, and for a patch at its very end.
+    /// Takes the lowest room that fits code of this size.
     pub fn allocate(&self, bytes: usize) -> Option<usize> {
-        let (span, bytes) = (self.mapping.span(), (bytes + x86_64::NEAR_CALL_BYTES).next_multiple_of(GRANULE));
-        let start =
-            self.used.fetch_update(Relaxed, Relaxed, |used| Some(used + bytes).filter(|&end| end <= span.bytes()));
-        start.ok().map(|start| span.start.0 + start)
+        let (mut free, bytes) = (self.free.lock(), room_for(bytes));
+        let position = free.iter().position(|range| range.len() >= bytes)?;
+        let start = free[position].start;
+        free[position].start += bytes;
+        if free[position].is_empty() {
+            free.remove(position);
+        }
+        Some(start)
+    }
+
+    /// Gives back the room of code that nothing runs or will run.
+    pub fn release(&self, code: &Compiled) {
+        self.set_owner(code, 0);
+        let (mut free, start) = (self.free.lock(), code.address);
+        let position = free.partition_point(|range| range.start < start);
+        free.insert(position, start..start + room_for(code.bytes));
+        for later in [position + 1, position] {
+            if (1..free.len()).contains(&later) && free[later - 1].end == free[later].start {
+                free[later - 1].end = free.remove(later).end;
+            }
+        }
     }
 
     /// # Safety
@@ -60,17 +85,20 @@ impl CodeSpace {
         unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
     }
 
-    /// Makes the addresses of `code`, which is `bytes` long, lead to it.
-    pub fn register(&self, code: &'static Compiled, bytes: usize) {
+    /// Makes the addresses of `code` lead to it, until it is released.
+    pub fn register(&self, code: &'static Compiled) {
+        self.set_owner(code, std::ptr::from_ref(code) as usize);
+    }
+
+    fn set_owner(&self, code: &Compiled, owner: usize) {
         let first = (code.address - self.mapping.span().start.0) / GRANULE;
-        let owners = &self.owners[first..=first + bytes / GRANULE];
-        owners.iter().for_each(|owner| owner.store(std::ptr::from_ref(code) as usize, Release));
+        self.owners[first..][..room_for(code.bytes) / GRANULE].iter().for_each(|cell| cell.store(owner, Release));
     }
 
     /// The code that holds `address`.
     pub fn code_at(&self, address: usize) -> Option<&'static Compiled> {
         let owner = self.owners.get(address.wrapping_sub(self.mapping.span().start.0) / GRANULE)?;
-        // SAFETY: only `register` writes the table.
+        // SAFETY: the table holds only registered code, which is freed only with the world stopped.
         unsafe { (owner.load(Acquire) as *const Compiled).as_ref() }
     }
 

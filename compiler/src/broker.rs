@@ -4,6 +4,7 @@
 //! those counters, and optimises the hottest methods when no interpreted one needs it more.
 //! Hot loops go straight to the top tier, as code that runs one is not called again soon.
 
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -38,6 +39,9 @@ pub struct Task {
 
 /// Turns graphs into code.
 pub trait Backend: Sync {
+    /// Tells the operating system what the calling thread is called.
+    fn name_thread(&self, name: &CStr);
+
     /// Makes and installs the code for an optimised unit, and gives its size. It calls `installed` with
     /// the address before anything can invalidate the code. Gives `None` if a class has just ended an assumption.
     fn install(&self, thread: &mut Thread, unit: Unit, installed: &dyn Fn(usize)) -> Result<Option<usize>, Refusal>;
@@ -122,6 +126,11 @@ impl Broker {
         }
     }
 
+    /// Whether the code at `address` is still the one to enter for its task.
+    pub fn is_current(&self, task: Task, address: usize) -> bool {
+        Record::of(task.method).progress(task.loop_header, |progress| progress.code == Some(address))
+    }
+
     /// The code at `address` must not be entered any more.
     pub fn retired(&self, task: Task, address: usize) {
         Record::of(task.method).progress(task.loop_header, |progress| progress.code.take_if(|code| *code == address));
@@ -159,6 +168,7 @@ impl Broker {
     }
 
     fn serve(&'static self, thread: &mut Thread) {
+        self.backend.name_thread(c"Compiler");
         let mut nap = SHORTEST_NAP;
         loop {
             // A task is taken and begun with no safepoint in between, so its class cannot be unloaded meanwhile.

@@ -56,6 +56,11 @@ impl Thread {
         ControlFlow::Continue(())
     }
 
+    /// The anchors that have compiled frames, of this thread, which is the caller's or a stopped one.
+    pub fn compiled_anchors(&self) -> impl Iterator<Item = &Activation> {
+        self.stack.activations().iter().filter(|record| record.method.is_none() && record.compiled_frame != 0)
+    }
+
     /// The newest frame for which `select` gives something.
     pub fn find_frame<T>(&self, mut select: impl FnMut(Frame) -> Option<T>) -> Option<T> {
         let mut found = None;

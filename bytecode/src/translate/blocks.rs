@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use merapi_classfile::opcode as op;
+
 use super::scan::NO_BLOCK;
 use super::stack::Place;
 use super::{ExceptionRange, Fallible, TOO_LARGE, Translator};
@@ -79,7 +81,7 @@ impl Translator<'_> {
 
     /// Passes control to `target`, and gives its block unless that is only a return, which is done in place.
     pub(super) fn go_to(&mut self, target: usize) -> Fallible<Option<u16>> {
-        if let opcode @ 172..=177 = self.bytes.0[target] {
+        if let opcode @ op::IRETURN..=op::RETURN = self.bytes.0[target] {
             return self.return_from_method(opcode).map(|()| None);
         }
         self.settle_all_but(0)?;
@@ -125,9 +127,9 @@ impl Translator<'_> {
         // Subroutines never recurse, so one that seems active was left by a jump or an exception.
         let left = self.active(self.copy).find(|subroutine| subroutine.entry_bci == entry_bci);
         let local = match self.bytes.0[entry_bci..] {
-            [58, local, ..] => Some(local.into()),
-            [opcode @ 75..=78, ..] => Some((opcode - 75).into()),
-            [196, 58, ..] => Some(self.bytes.u16(entry_bci + 2)),
+            [op::ASTORE, local, ..] => Some(local.into()),
+            [opcode @ op::ASTORE_0..=op::ASTORE_3, ..] => Some((opcode - op::ASTORE_0).into()),
+            [op::WIDE, op::ASTORE, ..] => Some(self.bytes.u16(entry_bci + 2)),
             _ => None,
         };
         let caller = left.map_or(self.copy, |subroutine| subroutine.caller);

@@ -1,4 +1,6 @@
-//! The translation of each bytecode. Opcodes are numbered as in chapter 7 of the JVM specification.
+//! The translation of each bytecode.
+
+use merapi_classfile::opcode as op;
 
 use super::stack::{Place, Want, slot_of};
 use super::{Fallible, Translator};
@@ -27,109 +29,119 @@ impl Translator<'_> {
     pub(super) fn step(&mut self) -> Fallible<Option<usize>> {
         let (bytes, bci) = (self.bytes, self.bci);
         let next = bci + bytes.length(bci)?;
-        let wide = bytes.0[bci] == 196;
+        let wide = bytes.0[bci] == op::WIDE;
         let opcode = bytes.0[bci + usize::from(wide)];
         let byte = || bytes.0[bci + 1];
         let index = || bytes.u16(bci + 1);
         let local = || if wide { bytes.u16(bci + 2) } else { byte().into() };
         let from = |first: u8| usize::from(opcode - first);
         match opcode {
-            0 => {}
-            1 => self.push(Type::Ref, Place::Const(0))?,
-            2..=8 => self.push(Type::Int, Place::Const(i64::from(opcode) - 3))?,
-            9 | 10 => self.push(Type::Long, Place::Const(from(9) as i64))?,
-            11..=13 => self.push(Type::Float, Place::Const((from(11) as f32).to_bits().into()))?,
-            14 | 15 => self.push(Type::Double, Place::Const((from(14) as f64).to_bits() as i64))?,
-            16 => self.push(Type::Int, Place::Const((byte() as i8).into()))?,
-            17 => self.push(Type::Int, Place::Const((index() as i16).into()))?,
-            18 => self.load_constant(byte().into())?,
-            19 | 20 => self.load_constant(index())?,
-            21..=25 => self.load(Kind::ALL[from(21)], local())?,
-            26..=45 => self.load(Kind::ALL[from(26) / 4], from(26) as u16 % 4)?,
-            46..=53 => {
-                let (ty, [array, at]) = (ELEMENTS[from(46)], self.pop_slots([Ref, Int])?);
+            op::NOP => {}
+            op::ACONST_NULL => self.push(Type::Ref, Place::Const(0))?,
+            op::ICONST_M1..=op::ICONST_5 => self.push(Type::Int, Place::Const(from(op::ICONST_M1) as i64 - 1))?,
+            op::LCONST_0 | op::LCONST_1 => self.push(Type::Long, Place::Const(from(op::LCONST_0) as i64))?,
+            op::FCONST_0..=op::FCONST_2 => {
+                self.push(Type::Float, Place::Const((from(op::FCONST_0) as f32).to_bits().into()))?
+            }
+            op::DCONST_0 | op::DCONST_1 => {
+                self.push(Type::Double, Place::Const((from(op::DCONST_0) as f64).to_bits() as i64))?
+            }
+            op::BIPUSH => self.push(Type::Int, Place::Const((byte() as i8).into()))?,
+            op::SIPUSH => self.push(Type::Int, Place::Const((index() as i16).into()))?,
+            op::LDC => self.load_constant(byte().into())?,
+            op::LDC_W | op::LDC2_W => self.load_constant(index())?,
+            op::ILOAD..=op::ALOAD => self.load(Kind::ALL[from(op::ILOAD)], local())?,
+            op::ILOAD_0..=op::ALOAD_3 => self.load(Kind::ALL[from(op::ILOAD_0) / 4], from(op::ILOAD_0) as u16 % 4)?,
+            op::IALOAD..=op::SALOAD => {
+                let (ty, [array, at]) = (ELEMENTS[from(op::IALOAD)], self.pop_slots([Ref, Int])?);
                 self.produce(ty, |dst| Instr::ArrayLoad { ty, dst, array, at })?;
             }
-            54..=58 => self.store(Kind::ALL[from(54)], local())?,
-            59..=78 => self.store(Kind::ALL[from(59) / 4], from(59) as u16 % 4)?,
-            79..=86 => {
-                let ty = ELEMENTS[from(79)];
+            op::ISTORE..=op::ASTORE => self.store(Kind::ALL[from(op::ISTORE)], local())?,
+            op::ISTORE_0..=op::ASTORE_3 => {
+                self.store(Kind::ALL[from(op::ISTORE_0) / 4], from(op::ISTORE_0) as u16 % 4)?
+            }
+            op::IASTORE..=op::SASTORE => {
+                let ty = ELEMENTS[from(op::IASTORE)];
                 let [array, at, value] = self.pop([Want::Slot(Ref), Want::Slot(Int), Want::SlotOrImm(ty.kind())])?;
                 self.emit(Instr::ArrayStore { ty, array: slot_of(array), at: slot_of(at), value });
             }
-            87 | 88 => self.truncate(self.span(self.stack.len(), from(86) as u16)?),
-            89..=94 => self.duplicate(1 + from(89) as u16 / 3, from(89) as u16 % 3)?,
-            95 => self.swap()?,
-            96..=115 => self.binary(ARITHMETIC[from(96) / 4], Kind::ALL[from(96) % 4])?,
-            116..=119 => {
-                let kind = Kind::ALL[from(116)];
+            op::POP | op::POP2 => self.truncate(self.span(self.stack.len(), 1 + from(op::POP) as u16)?),
+            op::DUP..=op::DUP2_X2 => self.duplicate(1 + from(op::DUP) as u16 / 3, from(op::DUP) as u16 % 3)?,
+            op::SWAP => self.swap()?,
+            op::IADD..=op::DREM => self.binary(ARITHMETIC[from(op::IADD) / 4], Kind::ALL[from(op::IADD) % 4])?,
+            op::INEG..=op::DNEG => {
+                let kind = Kind::ALL[from(op::INEG)];
                 let [src] = self.pop_slots([kind])?;
                 self.produce(kind.into(), |dst| Instr::Negate { kind, dst, src })?;
             }
-            120..=131 => self.binary(BITWISE[from(120) / 2], Kind::ALL[from(120) % 2])?,
-            132 => {
+            op::ISHL..=op::LXOR => self.binary(BITWISE[from(op::ISHL) / 2], Kind::ALL[from(op::ISHL) % 2])?,
+            op::IINC => {
                 let dst = self.local(Int, local())?;
                 let by = if wide { (bytes.u16(bci + 4) as i16).into() } else { (bytes.0[bci + 2] as i8).into() };
                 self.vacate(dst, dst + 1, self.stack.len())?;
                 self.emit(Instr::Binary { op: BinaryOp::Add, kind: Int, dst, a: dst, b: Operand::Imm(by) });
             }
-            133..=147 => self.convert(CONVERSIONS[from(133)])?,
-            148..=152 => {
-                let (kind, unordered) = [(Long, 0), (Float, -1), (Float, 1), (Double, -1), (Double, 1)][from(148)];
+            op::I2L..=op::I2S => self.convert(CONVERSIONS[from(op::I2L)])?,
+            op::LCMP..=op::DCMPG => {
+                let (kind, unordered) = [(Long, 0), (Float, -1), (Float, 1), (Double, -1), (Double, 1)][from(op::LCMP)];
                 return self.compare(kind, unordered, next).map(Some);
             }
-            153..=158 => self.branch_on_zero(CONDITIONS[from(153)], Int)?,
-            159..=164 => self.branch(CONDITIONS[from(159)], Int)?,
-            165 | 166 => self.branch(CONDITIONS[from(165)], Ref)?,
-            198 | 199 => self.branch_on_zero(CONDITIONS[from(198)], Ref)?,
-            167 | 200 => {
-                if let Some(target) = self.go_to(self.target(bytes.offset(bci)?))? {
+            op::IFEQ..=op::IFLE => self.branch_on_zero(CONDITIONS[from(op::IFEQ)], Int)?,
+            op::IF_ICMPEQ..=op::IF_ICMPLE => self.branch(CONDITIONS[from(op::IF_ICMPEQ)], Int)?,
+            op::IF_ACMPEQ | op::IF_ACMPNE => self.branch(CONDITIONS[from(op::IF_ACMPEQ)], Ref)?,
+            op::IFNULL | op::IFNONNULL => self.branch_on_zero(CONDITIONS[from(op::IFNULL)], Ref)?,
+            op::GOTO | op::GOTO_W => {
+                if let Some(target) = self.go_to(self.target(bytes.offset(bci)))? {
                     self.emit(Instr::Jump { target });
                 }
                 return Ok(None);
             }
-            168 | 201 => return self.call_subroutine(self.target(bytes.offset(bci)?), next).map(|()| None),
-            169 => return self.return_from_subroutine(local()).map(|()| None),
-            170 | 171 => return self.switch().map(|()| None),
-            172..=177 => return self.return_from_method(opcode).map(|()| None),
-            178..=181 => self.field(opcode, index())?,
-            182..=186 => self.invoke(INVOKES[from(182)], index())?,
-            187 => {
+            op::JSR | op::JSR_W => return self.call_subroutine(self.target(bytes.offset(bci)), next).map(|()| None),
+            op::RET => return self.return_from_subroutine(local()).map(|()| None),
+            op::TABLESWITCH | op::LOOKUPSWITCH => return self.switch().map(|()| None),
+            op::IRETURN..=op::RETURN => return self.return_from_method(opcode).map(|()| None),
+            op::GETSTATIC..=op::PUTFIELD => self.field(opcode, index())?,
+            op::INVOKEVIRTUAL..=op::INVOKEDYNAMIC => self.invoke(INVOKES[from(op::INVOKEVIRTUAL)], index())?,
+            op::NEW => {
                 self.pop([])?;
                 self.produce(Type::Ref, |dst| Instr::New { dst, class: index() })?;
             }
-            188 => {
+            op::NEWARRAY => {
                 let ty = *NEWARRAY_TYPES.get(usize::from(byte().wrapping_sub(4))).ok_or("bad array type")?;
                 let [length] = self.pop_slots([Int])?;
                 self.produce(Type::Ref, |dst| Instr::NewArray { ty, dst, length })?;
             }
-            189 => {
+            op::ANEWARRAY => {
                 let [length] = self.pop_slots([Int])?;
                 self.produce(Type::Ref, |dst| Instr::NewObjectArray { dst, class: index(), length })?;
             }
-            190 => {
+            op::ARRAYLENGTH => {
                 let [array] = self.pop_slots([Ref])?;
                 self.produce(Type::Int, |dst| Instr::ArrayLength { dst, array })?;
             }
-            191 => {
+            op::ATHROW => {
                 let [exception] = self.pop_slots([Ref])?;
                 self.emit(Instr::Throw { exception });
                 return Ok(None);
             }
-            192 => {
+            op::CHECKCAST => {
                 let [object] = self.pop_slots([Ref])?;
                 self.emit(Instr::CheckCast { object, class: index() });
                 self.push(Type::Ref, Place::Slot(object))?;
             }
-            193 => {
+            op::INSTANCEOF => {
                 let [object] = self.pop_slots([Ref])?;
                 self.produce(Type::Boolean, |dst| Instr::InstanceOf { dst, object, class: index() })?;
             }
-            194 | 195 => {
+            op::MONITORENTER | op::MONITOREXIT => {
                 let [object] = self.pop_slots([Ref])?;
-                self.emit(if opcode == 194 { Instr::MonitorEnter { object } } else { Instr::MonitorExit { object } });
+                self.emit(if opcode == op::MONITORENTER {
+                    Instr::MonitorEnter { object }
+                } else {
+                    Instr::MonitorExit { object }
+                });
             }
-            197 => self.new_multi_array(index(), bytes.0[bci + 3])?,
+            op::MULTIANEWARRAY => self.new_multi_array(index(), bytes.0[bci + 3])?,
             _ => return Err("unknown opcode"),
         }
         Ok(Some(next))
@@ -185,10 +197,10 @@ impl Translator<'_> {
 
     /// Translates a three-way comparison together with the branch on its result, where one follows.
     fn compare(&mut self, kind: Kind, unordered: i8, next: usize) -> Fallible<usize> {
-        if let Some(&opcode @ 153..=158) = self.bytes.0.get(next)
+        if let Some(&opcode @ op::IFEQ..=op::IFLE) = self.bytes.0.get(next)
             && !self.starts_block(next)
         {
-            let mut cond = CONDITIONS[usize::from(opcode - 153)];
+            let mut cond = CONDITIONS[usize::from(opcode - op::IFEQ)];
             if kind.is_floating() && cond.holds(unordered, 0) {
                 cond = cond.negated(Int).negated(kind);
             }
@@ -217,29 +229,29 @@ impl Translator<'_> {
     }
 
     fn emit_branch(&mut self, cond: Cond, kind: Kind, a: Operand, b: Operand) -> Fallible {
-        let target = self.reach(self.copy, self.target(self.bytes.offset(self.bci)?))?;
+        let target = self.reach(self.copy, self.target(self.bytes.offset(self.bci)))?;
         self.emit(Instr::Branch { cond, kind, a: slot_of(a), b, target });
         Ok(())
     }
 
     fn switch(&mut self) -> Fallible {
         let raw = self.bytes.switch(self.bci)?;
-        if raw.low.is_none() && !raw.keys().is_sorted_by(|a, b| a < b) {
+        if raw.low.is_none() && !raw.cases().map(|case| case.0).is_sorted_by(|a, b| a < b) {
             return Err("switch keys out of order");
         }
         self.settle_all_but(1)?;
         let [key] = self.pop_slots([Int])?;
-        let keys = raw.low.map_or_else(|| Keys::Sorted(raw.keys().collect()), Keys::From);
+        let keys = raw.low.map_or_else(|| Keys::Sorted(raw.cases().map(|case| case.0).collect()), Keys::From);
         let mut reach = |offset| self.reach(self.copy, self.target(offset));
         let default = reach(raw.default)?;
-        let targets = raw.offsets().map(reach).collect::<Fallible<_>>()?;
+        let targets = raw.cases().map(|case| reach(case.1)).collect::<Fallible<_>>()?;
         self.emit(Instr::Switch { key, table: self.switches.len() as u16 });
         self.switches.push(SwitchTable { keys, targets, default });
         Ok(())
     }
 
     pub(super) fn return_from_method(&mut self, opcode: u8) -> Fallible {
-        if Kind::ALL.get(usize::from(opcode - 172)).copied() != self.result.map(Type::kind) {
+        if Kind::ALL.get(usize::from(opcode - op::IRETURN)).copied() != self.result.map(Type::kind) {
             return Err("wrong return instruction");
         }
         let instr = match self.result {
@@ -279,15 +291,15 @@ impl Translator<'_> {
     fn field(&mut self, opcode: u8, index: u16) -> Fallible {
         let ty = self.source.pool.descriptor(index).and_then(Type::of_descriptor).ok_or(BAD_CONSTANT)?;
         match opcode {
-            178 => {
+            op::GETSTATIC => {
                 self.pop([])?;
                 self.produce(ty, |dst| Instr::GetStatic { ty, dst, index })?;
             }
-            179 => {
+            op::PUTSTATIC => {
                 let [value] = self.pop([Want::SlotOrImm(ty.kind())])?;
                 self.emit(Instr::PutStatic { ty, value, index });
             }
-            180 => {
+            op::GETFIELD => {
                 let [object] = self.pop_slots([Ref])?;
                 self.produce(ty, |dst| Instr::GetField { ty, dst, object, index })?;
             }

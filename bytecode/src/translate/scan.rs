@@ -1,5 +1,7 @@
 //! Reads raw bytecode: operands, lengths, and where blocks start.
 
+use merapi_classfile::opcode as op;
+
 use super::{ExceptionRange, Fallible};
 use crate::Error;
 
@@ -7,50 +9,7 @@ use crate::Error;
 #[derive(Clone, Copy)]
 pub(super) struct Bytes<'a>(pub &'a [u8]);
 
-/// The operands of `tableswitch` or `lookupswitch`.
-pub(super) struct RawSwitch<'a> {
-    pub default: i32,
-    /// The first key of a `tableswitch`.
-    pub low: Option<i32>,
-    cases: &'a [u8],
-    end: usize,
-}
-
-impl RawSwitch<'_> {
-    fn words(&self) -> impl Iterator<Item = i32> {
-        self.cases.as_chunks().0.iter().map(|&word| i32::from_be_bytes(word))
-    }
-
-    /// The keys of a `lookupswitch`.
-    pub fn keys(&self) -> impl Iterator<Item = i32> {
-        self.words().step_by(2)
-    }
-
-    pub fn offsets(&self) -> impl Iterator<Item = i32> {
-        let keyed = usize::from(self.low.is_none());
-        self.words().skip(keyed).step_by(1 + keyed)
-    }
-}
-
-const TRUNCATED: &str = "truncated instruction";
-
-/// The length of each fixed-size instruction; 0 for the rest.
-const LENGTHS: [u8; 256] = {
-    let mut lengths = [0; 256];
-    let mut opcode = 0;
-    while opcode <= 201 {
-        lengths[opcode] = match opcode {
-            16 | 18 | 21..=25 | 54..=58 | 169 | 188 => 2,
-            17 | 19 | 20 | 132 | 153..=168 | 178..=184 | 187 | 189 | 192 | 193 | 198 | 199 => 3,
-            197 => 4,
-            185 | 186 | 200 | 201 => 5,
-            170 | 171 | 196 => 0,
-            _ => 1,
-        };
-        opcode += 1;
-    }
-    lengths
-};
+const MALFORMED: &str = "illegal or truncated instruction";
 
 impl<'a> Bytes<'a> {
     /// Operands may be read unchecked once [`Bytes::length`] has accepted their instruction.
@@ -58,39 +17,19 @@ impl<'a> Bytes<'a> {
         u16::from_be_bytes([self.0[at], self.0[at + 1]])
     }
 
-    fn i32(self, at: usize) -> Fallible<i32> {
-        self.0.get(at..).and_then(<[u8]>::first_chunk).map(|&word| i32::from_be_bytes(word)).ok_or(TRUNCATED)
-    }
-
     /// The offset of the branch at `bci`.
-    pub fn offset(self, bci: usize) -> Fallible<i32> {
-        if self.0[bci] >= 200 { self.i32(bci + 1) } else { Ok((self.u16(bci + 1) as i16).into()) }
+    pub fn offset(self, bci: usize) -> i32 {
+        let high = i32::from(self.u16(bci + 1) as i16);
+        if matches!(self.0[bci], op::GOTO_W | op::JSR_W) { high << 16 | i32::from(self.u16(bci + 3)) } else { high }
     }
 
-    pub fn switch(self, bci: usize) -> Fallible<RawSwitch<'a>> {
-        let at = (bci + 4) & !3;
-        let (default, second) = (self.i32(at)?, self.i32(at + 4)?);
-        let (low, start, words) = match self.0[bci] {
-            170 => (Some(second), at + 12, i64::from(self.i32(at + 8)?) - i64::from(second) + 1),
-            _ => (None, at + 8, 2 * i64::from(second)),
-        };
-        let end = start + 4 * usize::try_from(words).map_err(|_| "switch with a negative size")?;
-        Ok(RawSwitch { default, low, cases: self.0.get(start..end).ok_or(TRUNCATED)?, end })
+    pub fn switch(self, bci: usize) -> Fallible<op::Switch<'a>> {
+        op::Switch::at(self.0, bci).ok_or(MALFORMED)
     }
 
     #[inline]
     pub fn length(self, bci: usize) -> Fallible<usize> {
-        let length = match (LENGTHS[usize::from(self.0[bci])], self.0[bci]) {
-            (0, 170 | 171) => self.switch(bci)?.end - bci,
-            (0, 196) => match self.0.get(bci + 1) {
-                Some(132) => 6,
-                Some(21..=25 | 54..=58 | 169) => 4,
-                _ => return Err("bad wide instruction"),
-            },
-            (0, _) => return Err("unknown opcode"),
-            (length, _) => length.into(),
-        };
-        if bci + length <= self.0.len() { Ok(length) } else { Err(TRUNCATED) }
+        op::length(self.0, bci).ok_or(MALFORMED)
     }
 }
 
@@ -114,15 +53,19 @@ pub(super) fn number_blocks(bytes: Bytes<'_>, handlers: &[ExceptionRange]) -> Re
             let length = bytes.length(bci)?;
             mark(bci, 0, INSTRUCTION)?;
             match bytes.0[bci] {
-                153..=168 | 198..=201 => mark(bci, bytes.offset(bci)?, TARGET)?,
-                170 | 171 => {
+                op::IFEQ..=op::JSR | op::IFNULL..=op::JSR_W => mark(bci, bytes.offset(bci), TARGET)?,
+                op::TABLESWITCH | op::LOOKUPSWITCH => {
                     let switch = bytes.switch(bci)?;
-                    switch.offsets().chain([switch.default]).try_for_each(|offset| mark(bci, offset, TARGET))?;
+                    switch
+                        .cases()
+                        .map(|case| case.1)
+                        .chain([switch.default])
+                        .try_for_each(|offset| mark(bci, offset, TARGET))?;
                 }
                 _ => {}
             }
             // A subroutine that never returns may be called by the last instruction.
-            if matches!(bytes.0[bci], 168 | 201) && bci + length < bytes.0.len() {
+            if matches!(bytes.0[bci], op::JSR | op::JSR_W) && bci + length < bytes.0.len() {
                 mark(bci + length, 0, TARGET)?;
             }
             bci += length;

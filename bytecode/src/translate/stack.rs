@@ -114,7 +114,9 @@ impl Translator<'_> {
         *scratch += ty.kind().slots();
         self.frame_slots = self.frame_slots.max(*scratch);
         self.copy(ty.kind(), slot, place);
-        self.redirect(place, slot);
+        // Only entries that are on their way home may wait there: the next cycle uses the same slots.
+        let waiting = self.stack[self.at_home..].iter_mut().filter(|entry| entry.settling && entry.place == place);
+        waiting.for_each(|entry| entry.place = Place::Slot(slot));
         Ok(())
     }
 

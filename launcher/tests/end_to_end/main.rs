@@ -4,4 +4,6 @@ mod collectors;
 mod command_line;
 mod extensions;
 mod harness;
+mod passes;
 mod programs;
+mod tiers;
