@@ -273,7 +273,8 @@ impl<'t> Driver<'t> {
 
     /// Polls, and returns how many calls and backward branches the sample stands for.
     fn refuel(&mut self) -> Result<u32> {
-        let (least, spread) = if self.thread.vm().code_cache().is_some() { FUEL_WHEN_COUNTING } else { FUEL_WHEN_NOT };
+        let (least, spread) =
+            if self.thread.vm().counting_code_cache().is_some() { FUEL_WHEN_COUNTING } else { FUEL_WHEN_NOT };
         let fuel = least + (self.thread.next_random() & spread);
         self.thread.fuel.set(fuel);
         self.thread.poll();
@@ -283,7 +284,7 @@ impl<'t> Driver<'t> {
     fn sample_call(&mut self) -> Result<*const Op> {
         let count = self.refuel()?;
         let method = self.top().method.expect("a call has just pushed its frame");
-        if let Some(code) = self.thread.vm().code_cache().filter(|_| method.translated().is_some()) {
+        if let Some(code) = self.thread.vm().counting_code_cache().filter(|_| method.translated().is_some()) {
             let counter = &method.state().invocations;
             counter.store(counter.load(Relaxed).saturating_add(count), Relaxed);
             code.counted(self.thread, method, None);
@@ -294,7 +295,7 @@ impl<'t> Driver<'t> {
     fn sample_loop(&mut self) -> Result<*const Op> {
         let count = self.refuel()?;
         let Activation { ip, frame, method, .. } = self.top();
-        let Some((code, method)) = self.thread.vm().code_cache().zip(method) else { return Ok(ip.cast()) };
+        let Some((code, method)) = self.thread.vm().counting_code_cache().zip(method) else { return Ok(ip.cast()) };
         let counter = &method.state().back_edges;
         counter.store(counter.load(Relaxed).saturating_add(count), Relaxed);
         let Some(entry) = code.counted(self.thread, method, Some(Interpreter.instruction_at(method, ip))) else {

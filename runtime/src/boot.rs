@@ -41,6 +41,7 @@ impl Thread {
         if self.call_static("java/lang/System", "initPhase2", "(ZZ)I", args![false, false])?.int() != 0 {
             return Ok(false);
         }
+        self.vm().has_booted.store(true, std::sync::atomic::Ordering::Relaxed);
         self.call_static("java/lang/System", "initPhase3", "()V", args![])?;
         Ok(true)
     }

@@ -1,6 +1,7 @@
 //! One virtual machine: its parts, and the state that its threads share.
 
 use std::any::Any;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -112,6 +113,7 @@ pub struct Vm {
     pub dependencies: Dependencies,
     /// When it was made.
     pub started: Instant,
+    pub(crate) has_booted: AtomicBool,
     pub(crate) known: OnceLock<Known>,
     pub(crate) invoke_fields: OnceLock<InvokeFields>,
     pub(crate) safepoints: Safepoints,
@@ -142,6 +144,7 @@ impl Vm {
             options,
             dependencies: Dependencies::default(),
             started: Instant::now(),
+            has_booted: AtomicBool::new(false),
             known: OnceLock::new(),
             invoke_fields: OnceLock::new(),
             safepoints: Safepoints::default(),
@@ -174,6 +177,12 @@ impl Vm {
     #[inline]
     pub fn code_cache(&self) -> Option<&dyn CodeCache> {
         self.parts.code_cache.as_deref()
+    }
+
+    /// The compiler, once the module system has started. What runs until then is over too soon to repay compiling.
+    #[inline]
+    pub fn counting_code_cache(&self) -> Option<&dyn CodeCache> {
+        self.code_cache().filter(|_| self.has_booted.load(Relaxed))
     }
 
     /// The classes and fields that the VM uses most.

@@ -45,7 +45,7 @@ impl Thread {
     pub fn define_class(&mut self, origin: ClassOrigin<'_>, bytes: &[u8]) -> Result<Handle> {
         let transformed = self.vm().parts.natives.transform(self, &origin, bytes)?;
         let bytes = transformed.as_deref().unwrap_or(bytes);
-                let is_weak = origin.hidden.is_some_and(|hidden| !hidden.is_strong);
+        let is_weak = origin.hidden.is_some_and(|hidden| !hidden.is_strong);
         self.reserve_metadata(bytes.len(), is_weak || !origin.loader.arena.is_permanent())?;
         let arena = if is_weak { self.vm().registry.new_arena() } else { origin.loader.arena };
         let derived = self.derive(origin, arena, arena.copy(bytes), None);
