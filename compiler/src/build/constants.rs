@@ -26,8 +26,13 @@ fn is_trusted(field: FieldRef) -> bool {
             || CLASSES.contains(&class.name)
             || (class.name.starts_with(b"java/util/concurrent/atomic/") && class.name.ends_with(b"Impl"))
     };
-    // A call site's target is declared final, but the VM changes it.
-    let is_rebound = class.name == b"java/lang/invoke/CallSite" || class.name == b"java/lang/System";
+    // These are declared final, but the library or the VM changes them.
+    let is_rebound = matches!(
+        (class.name, field.name()),
+        (b"java/lang/invoke/CallSite", b"target")
+            | (b"java/lang/invoke/MethodHandle", b"form")
+            | (b"java/lang/System", b"in" | b"out" | b"err")
+    );
     !is_rebound && (field.is_trusted_final() || (field.is_final() && class.loader.is_boot() && is_library()))
 }
 

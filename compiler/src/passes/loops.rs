@@ -101,7 +101,9 @@ impl Optimizer<'_> {
                 } else if let Op::Guard(test, ..) | Op::Branch(test) = node.op {
                     let depends_on_round = node.args.iter().any(|&arg| !self.is_invariant(arg));
                     if !depends_on_round || !matches!(test, Test::Below | Test::Compare(_) | Test::CanHold) {
-                        tested.extend(node.args.iter().filter(|&&arg| self.graph.bits(arg).is_none()));
+                        // The subject counts even if it is a constant: an index, a divisor or null.
+                        tested.extend(node.args.first());
+                        tested.extend(node.args.iter().skip(1).filter(|&&arg| self.graph.bits(arg).is_none()));
                     }
                 }
                 self.graph[if moves { self.preheader } else { block }].body.push(value);

@@ -14,20 +14,23 @@ const REMEMBERED: usize = 32;
 /// A value that memory is known to hold: the access, its object and index, and the value.
 type Remembered = (Access, [Value; 2], Value);
 
+type Results = SmallVec<[(BlockId, Value); 1]>;
+
 struct Numbering<'a> {
     graph: &'a mut Graph,
     structure: &'a Structure,
     block: BlockId,
     /// What each operation gave, and from which block on. Tests are entered as flags.
-    known: HashMap<(Op, Args), SmallVec<[(BlockId, Value); 1]>>,
+    known: HashMap<(Op, Args), Results>,
     memory: Vec<Remembered>,
 }
 
 pub(super) fn run(graph: &mut Graph) {
     let structure = Structure::new(graph);
     let mut memory_after: Vec<Option<Vec<Remembered>>> = vec![None; graph.blocks.len()];
-    let known = HashMap::with_capacity_and_hasher(graph.nodes.len() / 2, Default::default());
-    let mut pass = Numbering { graph, structure: &structure, block: Graph::ENTRY, known, memory: Vec::new() };
+    let mut pass =
+        Numbering { graph, structure: &structure, block: Graph::ENTRY, known: HashMap::default(), memory: Vec::new() };
+    pass.known.reserve(pass.graph.nodes.len() / 2);
     for &block in &structure.order {
         pass.block = block;
         if pass.enter(&memory_after) {

@@ -16,6 +16,10 @@ fn each_pass_leaves_what_its_example_says() {
         let listing = listings.split_once(&format!(" Passes.{name}(")).expect(name).1;
         let graph = listing.split("\n\n").nth(1).unwrap();
         for (count, operation) in counts.split(", ").map(|count| count.split_once(' ').unwrap()) {
+            let (operation, graph) = match operation.strip_suffix(" in the loop") {
+                Some(operation) => (operation, graph.split_once("Phi").unwrap().1),
+                None => (operation, graph),
+            };
             assert_eq!(graph.matches(operation).count().to_string(), count, "{operation} in {name}:\n{graph}");
         }
     }

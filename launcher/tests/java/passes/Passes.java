@@ -39,6 +39,13 @@ public class Passes {
     // 0 Fault(Bounds), 0 Vectorized
     static void prefixSums(int[] values) { for (int i = 1; i < values.length; i++) values[i] += values[i - 1]; }
 
+    // 1 Fault(Bounds), 1 Element in the loop
+    static int sometimes(int[] values, int n) {
+        int sum = 0;
+        for (int i = 0; i < n; i++) if (i < values.length) sum += values[2];
+        return sum;
+    }
+
     // 1 Poll
     static int uncounted(int n) { while (n > 1) n >>= 1; return n; }
 
@@ -54,6 +61,7 @@ public class Passes {
             fresh(point);
             total(new int[3]);
             prefixSums(new int[3]);
+            sometimes(new int[3], 5);
             uncounted(n & 7);
         }
     }
