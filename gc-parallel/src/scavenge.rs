@@ -9,8 +9,10 @@ use parking_lot::Mutex;
 
 /// The default of `GCTimeRatio`: about 3% of the time. A stricter goal buys little speed with much memory.
 const DEFAULT_TIME_RATIO: u32 = 32;
-/// The generation grows only once its pauses have cost 1.5 ms for each MB to be added, so a short run stays small.
-const SECONDS_PER_GROWN_BYTE: f64 = 1.5e-9;
+/// So that a short run stays small, the generation grows only once its pauses have cost 5 ms for each MB to be added...
+const SECONDS_PER_GROWN_BYTE: f64 = 5e-9;
+/// ...unless they take this many times their share.
+const URGENT_EXCESS: f64 = 5.0;
 /// The overhead limit is this share of the time spent in full collections...
 const FUTILE_TIME_SHARE: f64 = 0.98;
 /// ...which leave less than this share of the heap free...
@@ -45,6 +47,16 @@ struct Costs {
     futile_collections: u32,
 }
 
+impl Costs {
+    fn note_young(&mut self, pause: Duration, interval: Duration) {
+        self.young_pause.add(pause.as_secs_f64());
+        self.program.add(interval.as_secs_f64());
+        self.spent_at_this_size += pause.as_secs_f64();
+        self.full_pause *= 0.9;
+        self.futile_collections = 0;
+    }
+}
+
 impl ParallelScavenge {
     fn next_total(&self, costs: &mut Costs, total: usize) -> usize {
         let pause = costs.young_pause.mean();
@@ -52,7 +64,8 @@ impl ParallelScavenge {
         let goal = 1.0 / (1.0 + f64::from(self.config.time_ratio.unwrap_or(DEFAULT_TIME_RATIO)));
         let pause_goal = self.config.max_pause_millis.map_or(f64::INFINITY, |millis| f64::from(millis) / 1e3);
         costs.idle_collections = if share < goal / 4.0 { costs.idle_collections + 1 } else { 0 };
-        let has_paid = costs.spent_at_this_size > SECONDS_PER_GROWN_BYTE * (total / 2) as f64;
+        let has_paid =
+            share > URGENT_EXCESS * goal || costs.spent_at_this_size > SECONDS_PER_GROWN_BYTE * (total / 2) as f64;
         if pause > pause_goal || costs.idle_collections == IDLE_COLLECTIONS {
             costs.idle_collections = 0;
             total - total / 4
@@ -112,11 +125,7 @@ impl YoungCollector for ParallelScavenge {
 
     fn after_young(&self, sample: &YoungSample<'_>) -> (YoungSizes, Tenuring) {
         let (mut costs, evacuated) = (self.costs.lock(), sample.evacuated);
-        costs.young_pause.add(sample.pause.as_secs_f64());
-        costs.program.add(sample.interval.as_secs_f64());
-        costs.spent_at_this_size += sample.pause.as_secs_f64();
-        costs.full_pause *= 0.9;
-        costs.futile_collections = 0;
+        costs.note_young(sample.pause, sample.interval);
         let overflow = if evacuated.survivors_overflowed { evacuated.promoted_bytes } else { 0 };
         costs.survivors.add((evacuated.survived_bytes() + overflow) as f64);
         let (sizes, threshold) = match self.config.adaptive_sizes {
@@ -148,6 +157,27 @@ mod tests {
     fn verdicts(config: &HeapConfig, free_fraction: f64) -> Vec<bool> {
         let policy = parallel_scavenge(config, 15);
         (0..7).map(|_| policy.after_full(Duration::from_millis(99), Duration::from_millis(1), free_fraction)).collect()
+    }
+
+    /// The young generation's size in MiB, from 32, after collections with these times in milliseconds.
+    fn size_after(config: HeapConfig, collections: usize, pause: f64, interval: f64) -> usize {
+        let (policy, mut costs) =
+            (ParallelScavenge { config, max_threshold: 15, costs: Mutex::default() }, Costs::default());
+        let next = |total, _| {
+            costs.note_young(Duration::from_secs_f64(pause / 1e3), Duration::from_secs_f64(interval / 1e3));
+            policy.next_total(&mut costs, total)
+        };
+        (0..collections).fold(32 << 20, next) >> 20
+    }
+
+    #[test]
+    fn the_generation_follows_the_pause_goal_and_then_the_throughput_goal() {
+        let default = HeapConfig::default;
+        assert_eq!(size_after(default(), 10, 5.0, 100.0), 32);
+        assert_eq!(size_after(default(), 20, 5.0, 100.0), 48);
+        assert_eq!(size_after(default(), 2, 5.0, 10.0), 72);
+        assert_eq!(size_after(default(), 8, 0.1, 100.0), 24);
+        assert_eq!(size_after(HeapConfig { max_pause_millis: Some(4), ..default() }, 1, 5.0, 10.0), 24);
     }
 
     #[test]
