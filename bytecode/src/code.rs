@@ -72,6 +72,7 @@ pub struct Code {
 
 impl Code {
     /// The instructions; execution starts at the first.
+    #[inline]
     pub fn instrs(&self) -> &[Instr] {
         &self.instrs
     }

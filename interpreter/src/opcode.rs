@@ -239,19 +239,28 @@ opcodes! {
 }
 
 impl Opcode {
+    /// Whether a handler can go on from this step to another.
+    #[inline]
+    pub(crate) fn can_lead(self) -> bool {
+        (self as usize) < PAIRS.len()
+    }
+
     /// The handler for this step alone.
+    #[inline]
     pub(crate) fn handler(self) -> Handler {
         SINGLES[self as usize]
     }
 
     /// The handler for this step and as many as it can take along of the two that follow it statically.
-    pub(crate) fn fused_handler(self, second: Opcode, third: Opcode) -> Handler {
+    #[inline]
+    pub(crate) fn fused_handler(self, second: Opcode, third: impl FnOnce() -> Opcode) -> Handler {
         macro_rules! triples {
             ($($first:ident, $second:ident, [$($third:ident),*];)*) => {
-                match (self, second, third) {
-                    $($((Opcode::$first, Opcode::$second, Opcode::$third) => {
-                        return handler::<Then<step::$first, Then<step::$second, Then<step::$third>>>>;
-                    })*)*
+                match (self, second) {
+                    $((Opcode::$first, Opcode::$second) => match third() {
+                        $(Opcode::$third => return handler::<Then<step::$first, Then<step::$second, Then<step::$third>>>>,)*
+                        _ => {}
+                    },)*
                     _ => {}
                 }
             };

@@ -110,8 +110,9 @@ impl Threaded {
         (at.saturating_sub(2)..=at).for_each(|at| self.fuse(&opcodes, at));
     }
 
+    #[inline]
     fn fuse(&self, opcodes: &[Option<Opcode>], at: usize) {
-        let Some(first) = opcodes[at] else { return };
+        let Some(first) = opcodes[at].filter(|opcode| opcode.can_lead()) else { return };
         // A jump is not told when its target changes, so it takes along only what is final.
         let follow = |at: usize| match self.code.instrs()[at] {
             Instr::Jump { target } => {
@@ -120,9 +121,8 @@ impl Threaded {
             _ => Some(at + 1).filter(|&next| next < opcodes.len()),
         };
         let second = follow(at);
-        let [second, third] =
-            [second, second.and_then(follow)].map(|at| at.and_then(|at| opcodes[at]).unwrap_or(Pending));
-        self.ops[at].set_handler(first.fused_handler(second, third));
+        let opcode_at = |at: Option<usize>| at.and_then(|at| opcodes[at]).unwrap_or(Pending);
+        self.ops[at].set_handler(first.fused_handler(opcode_at(second), || opcode_at(second.and_then(follow))));
     }
 }
 

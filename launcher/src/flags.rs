@@ -132,6 +132,11 @@ impl Flags {
         if self.set_known(name, setting)? || hints::is_hint(name) || self.runtime.ignore_unrecognized_options {
             return Ok(());
         }
+        match hints::missing_part(name) {
+            Some(_) if text.starts_with('-') => return Ok(()),
+            Some(part) => refuse!("Merapi has no {part}, which -XX:{text} asks for."),
+            None => {}
+        }
         if hints::is_missing_diagnostic(name) {
             eprintln!("Merapi warning: ignoring -XX:{text}, which is not supported");
             return Ok(());
@@ -204,6 +209,12 @@ mod tests {
         assert!(refusal("+MaxDirectMemorySize").contains("expects a size"));
         assert!(refusal("PrintFlagsFinal").contains("-XX:+PrintFlagsFinal"));
         assert!(refusal("ActiveProcessorCount=0").contains("outside the allowed range"));
+    }
+
+    #[test]
+    fn a_missing_part_is_refused_by_name_unless_it_is_switched_off() {
+        assert!(refusal("+UseZGC").contains("has no Z collector"));
+        Flags::default().apply("-UseZGC").unwrap();
     }
 
     #[test]

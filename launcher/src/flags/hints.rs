@@ -45,6 +45,21 @@ const MISSING_DIAGNOSTICS: &[&str] = &[
     "OnOutOfMemoryError",
 ];
 
+/// These switch on a part of HotSpot that Merapi lacks, and a program would not run as its owner means it to.
+const MISSING_PARTS: &[(&str, &str)] = &[
+    ("EnableJVMCI", "JVMCI"),
+    ("FlightRecorder", "Flight Recorder"),
+    ("FlightRecorderOptions", "Flight Recorder"),
+    ("StartFlightRecording", "Flight Recorder"),
+    ("UseEpsilonGC", "Epsilon collector"),
+    ("UseShenandoahGC", "Shenandoah collector"),
+    ("UseZGC", "Z collector"),
+];
+
+pub(super) fn missing_part(name: &str) -> Option<&'static str> {
+    MISSING_PARTS.iter().find(|(flag, _)| *flag == name).map(|(_, part)| *part)
+}
+
 pub(super) fn is_missing_diagnostic(name: &str) -> bool {
     MISSING_DIAGNOSTICS.contains(&name)
 }
