@@ -23,8 +23,6 @@ const LONGEST_NAP: Duration = Duration::from_millis(128);
 const RANKING_PERIOD: Duration = Duration::from_millis(4);
 /// Optimising a method costs more, and saves less on each call, than compiling an interpreted one.
 const COMPILED_CALLS_PER_CALL: u32 = 128;
-/// How many backward branches weigh as much as a call.
-const BACK_EDGES_PER_CALL: u32 = 8;
 
 /// Something to compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,10 +63,6 @@ pub struct Broker {
     vm: &'static Vm,
 }
 
-fn heat(method: MethodRef) -> u32 {
-    Record::calls_of(method).saturating_add(method.state().back_edges.load(Relaxed) / BACK_EDGES_PER_CALL)
-}
-
 impl Broker {
     /// Makes a broker. Its thread starts with the first task.
     pub fn new(vm: &'static Vm, options: Options, backend: &'static dyn Backend) -> Broker {
@@ -87,14 +81,12 @@ impl Broker {
         let (options, record) = (&self.options, Record::of(method));
         let has_hot_loop = options.loop_threshold.is_some_and(|limit| method.state().back_edges.load(Relaxed) >= limit);
         let tier = if has_hot_loop { options.top_tier } else { options.first_tier };
-        // Calls are sampled, so a few long ones may well go uncounted.
-        let is_called_again = has_hot_loop || method.state().invocations.load(Relaxed) > 0;
         let mut start = |loop_header| {
             if record.progress(loop_header, |progress| progress.code.is_none()) {
                 self.request(thread, Task { method, loop_header, tier }, options.in_background);
             }
         };
-        if is_called_again && heat(method) >= options.compile_threshold {
+        if has_hot_loop || Record::interpreted_work(method) >= options.compile_threshold {
             start(None);
         }
         loop_header.filter(|_| has_hot_loop).and_then(|_| {
@@ -204,10 +196,8 @@ impl Broker {
             work.queue.extend(self.claim(task).then_some(task));
         }
         work.queue.sort_by_cached_key(|task| {
-            let (state, compiled_calls) = (task.method.state(), Record::of(task.method).calls.load(Relaxed));
-            let interpreted =
-                state.invocations.load(Relaxed).saturating_add(state.back_edges.load(Relaxed) / BACK_EDGES_PER_CALL);
-            interpreted.saturating_add(compiled_calls / COMPILED_CALLS_PER_CALL)
+            let compiled_calls = Record::of(task.method).calls.load(Relaxed);
+            Record::interpreted_work(task.method).saturating_add(compiled_calls / COMPILED_CALLS_PER_CALL)
         });
         work.ranked_at = Some(Instant::now());
     }

@@ -9,6 +9,10 @@ use parking_lot::Mutex;
 
 use crate::build::Analysis;
 
+/// How many backward branches weigh as much as a call.
+const BACK_EDGES_PER_CALL: u32 = 8;
+const MAX_WEIGHT: u32 = 10_000;
+
 /// Where one entry of a method, its start or a loop, stands with the compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Progress {
@@ -44,6 +48,17 @@ impl Record {
     /// How often `method` has been called, as far as anybody counted.
     pub(crate) fn calls_of(method: MethodRef) -> u32 {
         method.state().invocations.load(Relaxed).saturating_add(Record::of(method).calls.load(Relaxed))
+    }
+
+    /// How many calls the interpreter's work in `method` amounts to, with its loops.
+    pub(crate) fn interpreted_work(method: MethodRef) -> u32 {
+        let state = method.state();
+        state.invocations.load(Relaxed).saturating_add(state.back_edges.load(Relaxed) / BACK_EDGES_PER_CALL)
+    }
+
+    /// What one call of `method` counts as: more than one if the interpreter saw it loop.
+    pub(crate) fn weight_of_call(method: MethodRef) -> u32 {
+        (Record::interpreted_work(method) / method.state().invocations.load(Relaxed).max(1)).clamp(1, MAX_WEIGHT)
     }
 
     pub(crate) fn note_surprise(&self, at: Index) {

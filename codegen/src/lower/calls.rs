@@ -160,10 +160,10 @@ impl Lowering<'_> {
         self.reinterpret(register, result_type(self.graph.kind(value)))
     }
 
-    pub(super) fn count_call(&mut self) -> Option<clif::Value> {
+    pub(super) fn count_call(&mut self, weight: u32) -> Option<clif::Value> {
         let counter = self.symbol(Record::of(self.unit.task.method).calls.as_ptr() as usize);
         let count = self.load(types::I32, counter, 0);
-        let count = self.ins().iadd_imm_u(count, 1);
+        let count = self.ins().iadd_imm_u(count, i64::from(weight));
         self.ins().store(FLAGS, count, counter, 0);
         None
     }

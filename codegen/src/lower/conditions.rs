@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use merapi_bytecode::Cond;
-use merapi_classloader::{Class, ClassRef, Dispatch, SubtypeCheck, Supertype};
+use merapi_classloader::{Class, ClassRef, ClassState, Dispatch, SubtypeCheck, Supertype};
 use merapi_compiler::ir::{Fault, Op, Reason, Test, Value};
 use merapi_memory::layout::{SHAPE_WORD_OFFSET, SHAPE_WORD_SHIFT};
 use merapi_runtime::Thread;
@@ -123,6 +123,11 @@ impl Lowering<'_> {
             Test::HasFinalizer => {
                 let class = self.class_of(args[0]);
                 self.load(types::I8, class, Class::HAS_FINALIZER_OFFSET)
+            }
+            Test::IsInitialized(class) => {
+                let class = self.symbol(std::ptr::from_ref(class) as usize);
+                let state = self.load(types::I8, class, Class::STATE_OFFSET);
+                self.ins().icmp_imm_u(IntCC::Equal, state, ClassState::Initialized as i64)
             }
             Test::MayProceed => self.may_proceed(),
             Test::InstanceOf(_) | Test::CastsTo(_) | Test::CanHold => return None,

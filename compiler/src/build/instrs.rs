@@ -174,9 +174,18 @@ impl Builder<'_> {
     pub(super) fn initialize(&mut self, class: ClassRef) -> Step {
         match class.state() {
             ClassState::Initialized => {}
+            // Whoever runs one of its static methods has passed this check already.
+            ClassState::Initializing
+                if self.scopes.iter().any(|scope| scope.method.is_static() && scope.method.class == class) => {}
             ClassState::Initializing => {
-                let state = self.state();
-                self.append_with(Op::Call(Callee::Initialize(class)), &[], None, state);
+                self.choose(Test::IsInitialized(class), &[], |this, is_done| {
+                    if !is_done {
+                        let state = this.state();
+                        this.append_with(Op::Call(Callee::Initialize(class)), &[], None, state);
+                        this.unit.graph[this.block].is_cold = true;
+                    }
+                    Ok(None)
+                })?;
             }
             _ => return Err(self.exit(Reason::Unreached, &[])),
         }

@@ -183,7 +183,7 @@ impl<'a> Builder<'a> {
         let state = self.state();
         self.append_with(Op::Guard(Test::MayProceed, true, Reason::Entry), &[], None, state);
         if tier < self.options.top_tier && loop_header.is_none() {
-            self.append(Op::CountCall, &[], None);
+            self.append(Op::CountCall(Record::weight_of_call(method)), &[], None);
         }
         self.read_scope(start);
     }

@@ -20,6 +20,8 @@ pub enum Test {
     CanHold,
     /// Whether an object's class has a finalizer.
     HasFinalizer,
+    /// Whether the class's initialiser has finished.
+    IsInitialized(ClassRef),
     /// Whether the stack has room, and nobody waits for this thread to stop.
     MayProceed,
 }
@@ -219,8 +221,8 @@ pub enum Op {
     Unlock,
     /// Lets a pending stop happen.
     Poll,
-    /// Counts a call in the method's [`Record`](crate::Record).
-    CountCall,
+    /// Counts a call, with this weight, in the method's [`Record`](crate::Record).
+    CountCall(u32),
     /// Keeps its operand reachable up to here.
     KeepAlive,
     /// Holds the state before a loop, for checks that are moved out of it.

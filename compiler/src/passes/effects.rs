@@ -3,7 +3,7 @@
 use merapi_bytecode::Type;
 use smallvec::SmallVec;
 
-use crate::ir::{Access, BlockId, Graph, Op, Order, Place, Routine};
+use crate::ir::{Access, BlockId, Graph, Op, Order, Place, Routine, Test};
 
 /// The memory that some code may change, or may see another thread's changes to.
 #[derive(Default)]
@@ -32,6 +32,8 @@ impl Effects {
             Op::Load(access) => self.everything |= access.order != Order::Plain,
             Op::Leaf(routine) => self.primitive_and_object_arrays |= routine != Routine::SameBytes,
             Op::Shortcut(_, is_pure) => self.everything |= !is_pure,
+            // Seeing that a class is initialised acquires what its initialiser wrote.
+            Op::Branch(Test::IsInitialized(_)) => self.everything = true,
             Op::Store(_) | Op::Update(..) | Op::Fence(_) | Op::Call(_) | Op::Lock => self.everything = true,
             _ => {}
         }
