@@ -30,6 +30,8 @@ pub struct Options {
     pub inline: bool,
     /// Replace objects that never escape by their fields.
     pub escape_analysis: bool,
+    /// Drop nested locks, and join locked regions that follow each other.
+    pub eliminate_locks: bool,
     /// Move invariant code and range checks out of loops.
     pub optimize_loops: bool,
     /// Run simple loops on vectors.
@@ -67,6 +69,7 @@ impl Default for Options {
             in_background: true,
             inline: true,
             escape_analysis: true,
+            eliminate_locks: true,
             optimize_loops: true,
             vectorize: true,
             deoptimize_every: None,

@@ -4,6 +4,7 @@ mod cleanup;
 mod effects;
 mod escape;
 mod finish;
+mod locks;
 mod loops;
 mod numbering;
 mod vectorize;
@@ -26,6 +27,9 @@ pub fn optimize(unit: &mut Unit, options: &Options) {
             }
             numbering::run(graph);
         }
+    }
+    if options.eliminate_locks {
+        locks::run(graph);
     }
     if options.optimize_loops {
         cleanup::remove_dead_nodes(graph);

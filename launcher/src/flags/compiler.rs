@@ -35,6 +35,8 @@ flag_group! {
         inline "Inline": bool = true,
         /// Replace objects that never escape by their fields, and drop their locks.
         escape_analysis "DoEscapeAnalysis": bool = true,
+        /// Drop nested locks, and join locked regions that follow each other.
+        eliminate_locks "EliminateLocks": bool = true,
         /// Move invariant code and range checks out of loops.
         optimize_loops "OptimizeLoops": bool = true,
         /// Run simple loops on vectors.
@@ -74,6 +76,7 @@ impl CompilerFlags {
             in_background: self.background_compilation,
             inline: self.inline,
             escape_analysis: self.escape_analysis,
+            eliminate_locks: self.eliminate_locks,
             optimize_loops: self.optimize_loops,
             vectorize: self.vectorize,
             deoptimize_every: self.deoptimize_a_lot.then_some(self.deoptimize_a_lot_interval),

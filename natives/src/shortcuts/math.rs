@@ -22,7 +22,7 @@ pub(super) const MATH: &[Shortcut] = functions! {
     "log" "(D)D" |x: f64| x.ln();
     "log10" "(D)D" |x: f64| x.log10();
     "exp" "(D)D" |x: f64| x.exp();
-    "pow" "(DD)D" |x: f64, y: f64| if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { x.powf(y) };
+    "pow" "(DD)D" |x: f64, y: f64| power(x, y);
     "floor" "(D)D" |x: f64| x.floor();
     "ceil" "(D)D" |x: f64| x.ceil();
     "rint" "(D)D" |x: f64| x.round_ties_even();
@@ -52,3 +52,12 @@ pub(super) const LONG: &[Shortcut] = functions! {
     "numberOfTrailingZeros" "(J)I" |x: i64| x.trailing_zeros() as i32;
     "rotateLeft" "(JI)J" |x: i64, distance: i32| x.rotate_left(distance as u32);
 };
+
+/// C's `pow`, but for Java's rule on powers of one, and for squares, which programs expect to equal the product.
+fn power(x: f64, y: f64) -> f64 {
+    match y {
+        2.0 => x * x,
+        _ if x.abs() == 1.0 && !y.is_finite() => f64::NAN,
+        _ => x.powf(y),
+    }
+}

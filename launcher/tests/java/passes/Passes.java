@@ -27,6 +27,9 @@ public class Passes {
     // 0 New, 0 Lock, 0 Load
     static int local(int n) { return new Point(n, 2).sum() + new int[] {n, 1}[0]; }
 
+    // 1 Lock, 1 Unlock
+    static int lockedOnce(Point p) { int sum = p.sum(); synchronized (p) { return sum + p.sum(); } }
+
     // 0 New, 0 Call
     static int boxed(int n) { Integer box = n; return box + 1; }
 
@@ -57,6 +60,7 @@ public class Passes {
             folded(n);
             neverOverridden(new Shape());
             local(n);
+            lockedOnce(point);
             boxed(n & 255);
             fresh(point);
             total(new int[3]);
