@@ -113,8 +113,10 @@ pub(crate) unsafe extern "C" fn service(thread: &mut Thread, saved: *mut Saved) 
                 thread.new_multi_array(class, &lengths).map(|array| bits_of(thread, &array))
             }
             Op::Call(Callee::NewFault(fault)) => {
-                let _pending = throw_fault(thread, fault, [word(1), word(2)]);
-                Ok(bits_of(thread, &thread.take_exception().expect("an exception was just thrown")))
+                let thrown = throw_fault(thread, fault, [word(1), word(2)]);
+                // Making it may have failed with an error, which the code does not expect.
+                let made = thread.pending_is(fault.class_name()).then(|| thread.take_exception()).flatten();
+                made.map(|made| bits_of(thread, &made)).ok_or(thrown)
             }
             other => unreachable!("{other:?} asks for no service"),
         };

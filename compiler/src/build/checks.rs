@@ -41,6 +41,9 @@ impl Builder<'_> {
                         this.unit.graph[failed].is_cold = true;
                         let state = this.state();
                         let made = this.append_with(Op::Call(Callee::NewFault(fault)), args, Some(Kind::Ref), state);
+                        // Knowing the class picks the handler, and if that ignores the exception it is never made.
+                        let class = this.thread.vm().registry.boot.find(fault.class_name().as_bytes());
+                        this.stamped(made, class.map_or_else(Stamp::default, Stamp::exactly));
                         this.dispatch(made)
                     });
                 }

@@ -266,6 +266,7 @@ impl Op {
         use Op::*;
         match self {
             Load(access) => access.order == Order::Plain,
+            Call(callee) => matches!(callee, Callee::NewFault(_)),
             Parameter(_) | Phi | Refine | Boxed(_) | IdentityHash | CurrentThread | New(_) => true,
             _ => self.is_pure(),
         }
@@ -279,6 +280,19 @@ impl Op {
     /// Whether it is a constant.
     pub fn is_constant(self) -> bool {
         matches!(self, Op::Const(_) | Op::Object(_))
+    }
+}
+
+impl Fault {
+    /// The name of the exception's class.
+    pub fn class_name(self) -> &'static str {
+        match self {
+            Fault::Null => "java/lang/NullPointerException",
+            Fault::Bounds => "java/lang/ArrayIndexOutOfBoundsException",
+            Fault::Cast(_) => "java/lang/ClassCastException",
+            Fault::Store => "java/lang/ArrayStoreException",
+            Fault::DivisionByZero => "java/lang/ArithmeticException",
+        }
     }
 }
 
