@@ -85,6 +85,7 @@ impl Thread {
         let cell = loader.object.get_or_init(|| cell_in(loader.arena, object));
         if !loader.arena.is_permanent() {
             self.vm().unloadables.add(loader.arena, Some(cell));
+            self.vm().unloadables.count_loader();
         }
         loader
     }

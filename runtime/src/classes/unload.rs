@@ -26,9 +26,15 @@ impl Unloadables {
         self.arenas.lock().push((arena, keeper));
     }
 
+    /// Counts a new loader. Its tables, and the code of the few classes that most have, outweigh their class files.
+    pub(super) fn count_loader(&self) {
+        const TYPICAL_BYTES: usize = 32 << 10;
+        self.growth.fetch_add(TYPICAL_BYTES, Relaxed);
+    }
+
     /// Counts a class that is about to be defined, and says whether metadata may have doubled since the last purge.
     pub(super) fn count_growth(&self, bytes: usize) -> bool {
-        // An arena and a loader have a cost of their own.
+        // Even the smallest class has a cost of its own.
         const OVERHEAD: usize = 2048;
         self.growth.fetch_add(bytes + OVERHEAD, Relaxed) > self.surviving_bytes.load(Relaxed).max(FIRST_GROWTH_LIMIT)
     }
