@@ -24,8 +24,8 @@ impl Thread {
                 other.get(target).set(known.thread_interrupted, true);
                 other.interrupt(other.get(target));
                 let anchors = other.stack.activations().iter().filter(|record| record.has_compiled_frames());
-                // SAFETY: the anchors are a stopped thread's.
                 anchors.for_each(|anchor| {
+                    // SAFETY: the anchors are a stopped thread's.
                     vm.code_cache().into_iter().for_each(|code| unsafe { code.deoptimize(stopped, anchor) })
                 });
                 Some(())
