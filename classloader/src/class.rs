@@ -97,6 +97,8 @@ pub struct Class {
     pub mirror: Link<Slot>,
     /// The nest host, once the runtime has determined it.
     pub nest_host: Link<Class>,
+    /// What resolving the nest host that the class names threw, for the errors that follow from it.
+    pub nest_host_error: OnceLock<Box<str>>,
     pub(crate) array_class: Link<Class>,
     pub(crate) module: Link<Module>,
     pub(crate) pool: Link<RuntimePool>,

@@ -164,6 +164,7 @@ impl Registry {
             dispatch: &self.table()[id.0 as usize],
             mirror: Link::default(),
             nest_host: Link::default(),
+            nest_host_error: OnceLock::new(),
             array_class: Link::default(),
             module: Link::new(Some(self.java_base)),
             pool: Link::default(),

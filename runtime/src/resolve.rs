@@ -89,8 +89,6 @@ impl Thread {
     /// Whether code in `from` may use a member of `declarer` that has `flags` and was named through `named`.
     pub fn can_access(&mut self, from: ClassRef, named: ClassRef, declarer: ClassRef, flags: u16) -> Result<bool> {
         Ok(match from.member_access(named, declarer, flags) {
-            // HotSpot counts access control as part of verification.
-            _ if self.vm().options.verification == crate::Verification::None => true,
             MemberAccess::IfNestmates => self.nest_host(from)? == self.nest_host(declarer)?,
             verdict => verdict == MemberAccess::Allowed,
         })

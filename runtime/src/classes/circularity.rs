@@ -52,7 +52,11 @@ impl Thread {
         let Derivations { open, count } = &self.vm().derivations;
         let find = || open.lock().iter().copied().find(|other| other.loader == loader && other.name == name);
         match (count.load(Relaxed) != 0).then(find).flatten() {
-            Some(other) => self.load_supertype(loader, other.name, other.supertype).map(drop),
+            Some(other) => {
+                // A loader that is not parallel-capable lets a second thread in only by waiting on itself.
+                self.loader_object(loader).map(|object| self.notify(object, true));
+                self.load_supertype(loader, other.name, other.supertype).map(drop)
+            }
             None => Ok(()),
         }
     }

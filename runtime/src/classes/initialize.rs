@@ -25,6 +25,10 @@ impl Thread {
 
     fn initialize_now(&mut self, class: ClassRef) -> Result<()> {
         let _loaded = self.mirror(class).handle();
+        // Before the class is claimed, as a failure after that is for good. The library's hierarchies fit in the reserve.
+        if self.native_stack_is_full() && !class.loader.is_boot() && class.state() < ClassState::Initializing {
+            return Err(self.throw_stack_overflow());
+        }
         self.link(class)?;
         let Initializers { owners, finished } = &self.vm().initializers;
         loop {
@@ -60,9 +64,6 @@ impl Thread {
     fn run_initializers(&mut self, class: ClassRef) -> Result<()> {
         let mut statics = class.fields().iter().filter(|field| field.is_static());
         let prepared = statics.try_for_each(|field| self.set_constant_value(field)).and_then(|()| {
-            if self.native_stack_is_full() {
-                return Err(self.throw_stack_overflow());
-            }
             if !class.is_interface() {
                 class.superclass.map_or(Ok(()), |parent| self.initialize(parent))?;
                 self.initialize_interfaces_with_defaults(class)?;

@@ -60,7 +60,11 @@ impl Thread {
         let claimed = match claim.map(|(pool, index)| self.resolve_class(pool, index)).transpose() {
             Ok(claimed) => claimed,
             Err(thrown) if self.pending_is("java/lang/VirtualMachineError") => return Err(thrown),
-            Err(_) => self.take_exception().and(None),
+            Err(_) => {
+                let description = self.describe_exception();
+                class.nest_host_error.get_or_init(|| description.lines().next().unwrap_or_default().into());
+                None
+            }
         };
         let confirms = |host: &ClassRef| {
             let Some(file) = host.file().filter(|_| host.version() >= FIRST_WITH_NESTS) else { return false };
