@@ -22,6 +22,8 @@ pub(crate) struct Cms {
     stage: AtomicU8,
     /// How much room a cycle needs to finish in time, or zero before the first.
     pub(crate) headroom: AtomicUsize,
+    /// What the last cycle found live.
+    pub(crate) left_by_cycle: AtomicUsize,
     /// What marking must scan again: the dirty cards that young collections have cleaned, and what they promoted.
     pub(crate) modified: CardTable,
     pub(crate) team: Workers,
@@ -41,6 +43,7 @@ impl Cms {
             space: Mutex::new(FreeListSpace::new(reserved, capacity)),
             cycle: Mutex::default(),
             stage: AtomicU8::new(Stage::Idle as u8),
+            left_by_cycle: AtomicUsize::new(0),
             headroom: AtomicUsize::new(0),
             modified: CardTable::new(reserved)?,
         }))

@@ -121,7 +121,11 @@ impl Cms {
         match (self.core.config.cms_initiating_percent, self.headroom.load(Ordering::Relaxed)) {
             (Some(percent), _) => capacity * percent as usize / 100,
             (None, 0) => capacity * FIRST_CYCLE_PERCENT / 100,
-            (None, headroom) => capacity.saturating_sub(headroom).min(capacity * LATEST_CYCLE_PERCENT / 100),
+            (None, headroom) => {
+                let latest = capacity.saturating_sub(headroom).min(capacity * LATEST_CYCLE_PERCENT / 100);
+                // Waiting for more garbage than there is live data would touch memory for little gain.
+                latest.min((2 * self.left_by_cycle.load(Ordering::Relaxed)).max(capacity * FIRST_CYCLE_PERCENT / 100))
+            }
         }
     }
 
@@ -284,7 +288,9 @@ impl Cms {
         if space.sweep(&self.core, budget.div_ceil(4)) {
             let capacity = self.core.config.capacity_for(space.used(), space.capacity());
             space.resize(&self.core, capacity.max(self.initial_capacity));
-            self.note_allocation_during_cycle(cycle, space.allocated() - cycle.allocated_at_start);
+            let allocated = space.allocated() - cycle.allocated_at_start;
+            self.note_allocation_during_cycle(cycle, allocated);
+            self.left_by_cycle.store(space.used().saturating_sub(allocated), Ordering::Relaxed);
             cycle.unreset = space.extent();
             // The space is still locked, so no allocation is marked after this.
             self.enter(cycle, Stage::Resetting, Some("Concurrent Reset"));

@@ -18,6 +18,8 @@ pub(super) struct History {
     young_collections: u64,
     survived: Average,
     promoted: Average,
+    /// What the last full collection left in the old generation.
+    old_survivors: usize,
     last_end: Instant,
     overhead_exceeded: bool,
 }
@@ -30,6 +32,7 @@ impl History {
             young_collections: 0,
             survived,
             promoted,
+            old_survivors: 0,
             last_end: Instant::now(),
             overhead_exceeded: false,
         }
@@ -136,7 +139,7 @@ impl Generations {
     /// Pages in some more of the memory that the next young collection is likely to copy into.
     pub(super) fn prepare_for_young_collection(&self) {
         let Some(history) = self.history.try_lock() else { return };
-        let (survived, promoted) = (history.survived.padded(1.0) as usize, history.promoted.padded(1.0) as usize);
+        let (survived, promoted) = (history.survived.mean() as usize, history.promoted.mean() as usize);
         drop(history);
         let more = self.survivor_spaces().1.prepare(&self.core.arena, survived) || self.old.prepare(promoted);
         self.prepared.store(!more, Ordering::Relaxed);
@@ -148,8 +151,9 @@ impl Generations {
         let (from, to) = self.survivor_spaces();
         let young_bytes = self.eden.used().bytes() + from.used().bytes();
         let expected_promotion = (self.history.lock().promoted.padded(1.0) as usize).min(young_bytes);
-        let promising =
-            to.used().is_empty() && !self.old.wants_full_collection() && self.old_room() >= expected_promotion;
+        let promising = to.used().is_empty()
+            && !self.old.wants_full_collection()
+            && self.old_room() >= expected_promotion + self.spare_old_bytes();
         if !promising {
             self.collect_full(world, Cause::AllocationFailure);
             return false;
@@ -161,6 +165,13 @@ impl Generations {
             None => self.collect_full(world, Cause::AllocationFailure),
         }
         outcome.is_some()
+    }
+
+    /// How much of the old generation to leave untouched, which pays for the tables beside the heap. It is used after
+    /// all where full collections would otherwise come much sooner, or where a concurrent cycle makes the room.
+    fn spare_old_bytes(&self) -> usize {
+        let (max, gained) = (self.layout.max_old, self.old.used().saturating_sub(self.history.lock().old_survivors));
+        if gained >= max / 4 && self.old_profile.cycles_to_reclaim.is_none() { max / 6 } else { 0 }
     }
 
     /// Copies the young generation, unless some of it finds no room.
@@ -286,6 +297,7 @@ impl Generations {
             self.resize_after_full(old_top, young_used, cause);
 
             let mut history = self.history.lock();
+            history.old_survivors = old_top - self.old_span.start;
             // Without fresh samples, one large promotion would rule out young collections for good.
             let promoted = history.promoted.mean();
             history.promoted.add(promoted * 0.9);
