@@ -1,4 +1,4 @@
-//! Finds which annotations are present (JVMS 4.7.16). The class library decodes their values.
+//! Finds which annotations are present, and which constants they use (JVMS 4.7.16). The class library decodes them.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -20,7 +20,8 @@ impl<'a, 'p> AnnotationTypes<'a, 'p> {
 
     fn read_annotation(&mut self) -> Option<&'a [u8]> {
         let descriptor = self.pool.utf8(self.reader.u16().ok()?).ok()?;
-        skip_elements(&mut self.reader)?;
+        let pairs = self.reader.u16().ok()?;
+        read_values(&mut self.reader, (pairs, true), &mut |reader| reader.u16().ok().map(drop))?;
         Some(descriptor)
     }
 }
@@ -38,26 +39,74 @@ impl<'a> Iterator for AnnotationTypes<'a, '_> {
     }
 }
 
-/// Skips an annotation's name-value pairs. Iterative, since a file may nest values to any depth.
-fn skip_elements(reader: &mut Reader<'_>) -> Option<()> {
-    // The values left in each open annotation or array, and the size of the name before each of them.
-    let mut open: SmallVec<[(u16, usize); 4]> = smallvec![(reader.u16().ok()?, 2)];
-    while let Some((remaining, name_size)) = open.pop() {
+/// Reads one index into the constant pool.
+type ReadIndex<'f> = dyn FnMut(&mut Reader<'_>) -> Option<()> + 'f;
+
+/// Reads a number of element values, each with a name or without. Iterative, since a file may nest them to any depth.
+fn read_values(reader: &mut Reader<'_>, values: (u16, bool), index: &mut ReadIndex<'_>) -> Option<()> {
+    let mut open: SmallVec<[(u16, bool); 4]> = smallvec![values];
+    while let Some((remaining, is_named)) = open.pop() {
         if remaining == 0 {
             continue;
         }
-        open.push((remaining - 1, name_size));
-        reader.take(name_size).ok()?;
+        open.push((remaining - 1, is_named));
+        if is_named {
+            index(reader)?;
+        }
         match reader.u8().ok()? {
-            b'B' | b'C' | b'D' | b'F' | b'I' | b'J' | b'S' | b'Z' | b's' | b'c' => _ = reader.take(2).ok()?,
-            b'e' => _ = reader.take(4).ok()?,
-            b'[' => open.push((reader.u16().ok()?, 0)),
+            b'B' | b'C' | b'D' | b'F' | b'I' | b'J' | b'S' | b'Z' | b's' | b'c' => index(reader)?,
+            b'e' => (0..2).try_for_each(|_| index(reader))?,
+            b'[' => open.push((reader.u16().ok()?, false)),
             b'@' => {
-                reader.take(2).ok()?;
-                open.push((reader.u16().ok()?, 2));
+                index(reader)?;
+                open.push((reader.u16().ok()?, true));
             }
             _ => return None,
         }
     }
     Some(())
+}
+
+/// Skips what says where in a type an annotation stands, outside code (JVMS 4.7.20).
+fn skip_type_target(reader: &mut Reader<'_>) -> Option<()> {
+    let target_bytes = match reader.u8().ok()? {
+        0x13..=0x15 => 0,
+        0x00 | 0x01 | 0x16 => 1,
+        0x10..=0x12 | 0x17 => 2,
+        _ => return None,
+    };
+    reader.take(target_bytes).ok()?;
+    let path_steps = reader.u8().ok()?;
+    reader.take(usize::from(path_steps) * 2).ok().map(drop)
+}
+
+/// The contents of an `attribute` that holds annotations or a default value, with each index into the constant pool
+/// replaced. `None` if it is malformed, or `renumber` fails.
+pub fn renumber_annotations(
+    attribute: &str,
+    bytes: &[u8],
+    mut renumber: impl FnMut(u16) -> Option<u16>,
+) -> Option<Vec<u8>> {
+    let (mut reader, mut result) = (Reader::new(bytes), bytes.to_vec());
+    let mut index = |reader: &mut Reader<'_>| {
+        let (at, number) = (bytes.len() - reader.rest().len(), renumber(reader.u16().ok()?)?);
+        result[at..at + 2].copy_from_slice(&number.to_be_bytes());
+        Some(())
+    };
+    let tables = match attribute {
+        "AnnotationDefault" => return read_values(&mut reader, (1, false), &mut index).map(|()| result),
+        "RuntimeVisibleParameterAnnotations" => reader.u8().ok()?,
+        _ => 1,
+    };
+    for _ in 0..tables {
+        for _ in 0..reader.u16().ok()? {
+            if attribute == "RuntimeVisibleTypeAnnotations" {
+                skip_type_target(&mut reader)?;
+            }
+            index(&mut reader)?;
+            let pairs = reader.u16().ok()?;
+            read_values(&mut reader, (pairs, true), &mut index)?;
+        }
+    }
+    Some(result)
 }

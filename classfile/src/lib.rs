@@ -17,7 +17,7 @@ pub mod opcode;
 mod pool;
 mod reader;
 
-pub use annotation::AnnotationTypes;
+pub use annotation::{AnnotationTypes, renumber_annotations};
 pub use attribute::{
     Attribute, Attributes, BootstrapMethod, EnclosingMethod, InnerClass, MethodParameter, RecordComponent,
 };

@@ -78,6 +78,23 @@ impl Arena {
         unsafe { &*kept }
     }
 
+    /// Calls `define` with a copy of `bytes`, which the arena keeps only if it succeeds.
+    ///
+    /// # Safety
+    /// If `define` fails, nothing reads the copy afterwards.
+    pub unsafe fn copy_for<T, E>(
+        &'static self,
+        bytes: &[u8],
+        define: impl FnOnce(&'static [u8]) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let copy = bytes.to_vec();
+        // SAFETY: the vector's buffer never moves, and lasts until `release` unless `define` fails.
+        let defined = define(unsafe { std::slice::from_raw_parts(copy.as_ptr(), copy.len()) })?;
+        self.bytes.fetch_add(copy.len(), Relaxed);
+        self.keep(copy);
+        Ok(defined)
+    }
+
     /// The classes that live here, array classes too.
     pub fn classes(&self) -> Vec<ClassRef> {
         self.contents.lock().classes.clone()

@@ -24,6 +24,7 @@ mod polymorphic;
 mod pool;
 mod redefine;
 mod registry;
+mod revision;
 pub mod source;
 mod vtable;
 
@@ -44,3 +45,4 @@ pub use polymorphic::Linker;
 pub use pool::{Failure, LinkedCall, Resolved, RuntimePool, Symbol};
 pub use redefine::Redefinition;
 pub use registry::Registry;
+pub use revision::Declaration;

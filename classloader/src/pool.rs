@@ -8,7 +8,8 @@ use ahash::HashMap;
 use merapi_classfile::{BootstrapMethod, ClassFile};
 use parking_lot::Mutex;
 
-use crate::{ClassRef, FieldRef, MethodRef, RootCell};
+use crate::revision::Revisions;
+use crate::{ClassRef, FieldRef, Link, MethodRef, RootCell};
 
 /// A call that `java.lang.invoke` linked: `method` runs with `appendix` as an extra, last argument.
 pub struct LinkedCall {
@@ -62,6 +63,8 @@ pub struct RuntimePool {
     entries: OnceLock<&'static [AtomicUsize]>,
     rare: Mutex<HashMap<Symbol, Result<Resolved, &'static Failure>>>,
     bootstrap_methods: OnceLock<Vec<BootstrapMethod<'static>>>,
+    /// In a class's first pool, once an agent has redefined the class.
+    pub(crate) revisions: Link<Revisions>,
 }
 
 /// Every pointer stored is 4-aligned and below 2^56, so its kind goes in the top byte.
@@ -75,6 +78,7 @@ impl RuntimePool {
             entries: OnceLock::new(),
             rare: Mutex::default(),
             bootstrap_methods: OnceLock::new(),
+            revisions: Link::default(),
         }
     }
 

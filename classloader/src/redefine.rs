@@ -9,8 +9,8 @@ use crate::{ClassRef, LinkError, Method, MethodRef, Registry, RuntimePool};
 
 /// A new version of a class's methods, not yet in effect.
 pub struct Redefinition {
-    /// The new class file.
-    pub file: &'static ClassFile<'static>,
+    /// The new class file, with its constants.
+    pub pool: &'static RuntimePool,
     /// Each first method that has code, and its new version.
     pub methods: Vec<(MethodRef, MethodRef)>,
 }
@@ -74,6 +74,6 @@ impl Registry {
             class.arena.keep_all(versions).iter().filter(|method| !method.is_abstract() && !method.is_native());
         let methods =
             with_code.filter_map(|new| Some((class.method(new.name(), new.member.descriptor)?, new))).collect();
-        Ok(Redefinition { file, methods })
+        Ok(Redefinition { pool, methods })
     }
 }

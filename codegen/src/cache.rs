@@ -248,6 +248,10 @@ unsafe impl CodeCache for Jit {
         }
     }
 
+    fn invalidate_all(&self, stopped: &Stopped<'_>) {
+        self.installed.inventory.lock().code.iter().for_each(|code| self.installed.invalidate(stopped, code));
+    }
+
     unsafe fn deoptimize(&self, stopped: &Stopped<'_>, anchor: &Activation) {
         // SAFETY: as the caller's.
         let running: Vec<_> = unsafe { self.installed.frames(link_of(anchor)) }.map(|frame| frame.code).collect();

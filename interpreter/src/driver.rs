@@ -57,6 +57,10 @@ unsafe impl Engine for Interpreter {
         entry::set_compiled(method, compiled);
     }
 
+    fn undo_inlining(&self, _: &merapi_runtime::Stopped<'_>, method: MethodRef) {
+        Threaded::of(method).inspect(|threaded| threaded.restore_getter_calls());
+    }
+
     fn profile(&self, method: MethodRef, at: Index) -> SiteProfile {
         Threaded::of(method).map_or(SiteProfile::Unknown, |threaded| threaded.inspect(at).1)
     }

@@ -169,7 +169,7 @@ fn leaf_of(thread: &mut Thread, method: MethodRef) -> Option<LeafFn> {
 /// The field of its own class that `method` does nothing but return.
 fn getter_of(thread: &mut Thread, method: MethodRef) -> Option<(FieldRef, Type)> {
     const GETTER_BYTES: usize = 5;
-    if method.is_static() || thread.vm().options.allows_redefinition || method.bytecode()?.bytes.len() != GETTER_BYTES {
+    if method.is_static() || method.bytecode()?.bytes.len() != GETTER_BYTES {
         return None;
     }
     let [Instr::GetField { ty, dst, object: 0, index }, Instr::Return { value, .. }] = *method.code().ok()?.instrs()
@@ -181,5 +181,6 @@ fn getter_of(thread: &mut Thread, method: MethodRef) -> Option<(FieldRef, Type)>
         return None;
     }
     let field = thread.resolve_field(method, index, FieldUse { is_static: false, is_write: false });
-    Some((field.inspect_err(|_| drop(thread.take_exception())).ok()?, ty))
+    let field = field.inspect_err(|_| drop(thread.take_exception())).ok()?;
+    (!thread.vm().has_redefined()).then_some((field, ty))
 }

@@ -110,6 +110,22 @@ impl Threaded {
         (at.saturating_sub(2)..=at).for_each(|at| self.fuse(&opcodes, at));
     }
 
+    /// Turns the field reads that stand for calls of getters back into unresolved calls. No thread may be running.
+    pub(crate) fn restore_getter_calls(&self) {
+        for (at, &instr) in (0..).zip(self.code.instrs()) {
+            if let Instr::Invoke { dst, args, .. } = instr
+                && let Some(
+                    read @ (Get8 | GetChar | GetShort | Get32 | Get64 | GetWeak | Getter8 | Getter32 | Getter64),
+                ) = self.inspect(at).0
+            {
+                self.rewrite(at, read, encoding(Pending, dst, args, 0, REACHED));
+            }
+        }
+        // A jump may have taken one along.
+        let opcodes = self.opcodes.lock();
+        (0..opcodes.len()).for_each(|at| self.fuse(&opcodes, at));
+    }
+
     #[inline]
     fn fuse(&self, opcodes: &[Option<Opcode>], at: usize) {
         let Some(first) = opcodes[at].filter(|opcode| opcode.can_lead()) else { return };

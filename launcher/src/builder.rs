@@ -101,7 +101,6 @@ impl VmBuilder {
             finalization: !options.finalization_disabled,
             exit_on_out_of_memory: flags.exit_on_out_of_memory,
             log_classes: options.verbose_class,
-            allows_redefinition: !options.agents.is_empty(),
             max_trace_depth: if flags.max_trace_depth == 0 { usize::MAX } else { flags.max_trace_depth },
             max_metadata_bytes: flags.max_metaspace_size.map(|size| size.0),
         }

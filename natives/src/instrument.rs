@@ -7,7 +7,7 @@ use merapi_classloader::source::SearchPath;
 use merapi_classloader::{ClassRef, LoaderRef};
 use merapi_runtime::{Handle, Obj, Result, Root, Thread, args};
 
-pub use agent::start_agent;
+pub use agent::{attach_agent, load_module, start_agent};
 pub(crate) use transform::{Transforming, transform_on_load};
 
 use crate::binding::{Binding, NativeClass, class, full, ignored, leaf};

@@ -19,7 +19,7 @@ mod shortcuts;
 mod values;
 mod x86_64;
 
-pub use instrument::start_agent;
+pub use instrument::{attach_agent, load_module, start_agent};
 pub use jni::{Embedded, created_vm, embed};
 pub use lang::assertions::Assertions;
 pub use lang::stack_trace::StackTrace;

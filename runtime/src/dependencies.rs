@@ -1,5 +1,7 @@
 //! Which compiled code relies on which facts about the loaded classes.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
 use ahash::HashMap;
 use merapi_classloader::{Arena, Assumption, ClassRef};
 use parking_lot::Mutex;
@@ -17,6 +19,7 @@ pub struct Dependencies {
     /// Held, from a safe region, until a new class's victims are gone: another class that would have ended the same
     /// assumptions must not appear before that.
     invalidating: Mutex<()>,
+    pub(crate) has_redefined: AtomicBool,
 }
 
 impl Dependencies {
@@ -24,7 +27,10 @@ impl Dependencies {
     /// end one. Says whether it did.
     pub fn install(&self, code: CodeId, assumptions: &[Assumption], install: impl FnOnce()) -> bool {
         let mut dependents = self.dependents.lock();
-        let valid = assumptions.iter().all(|assumption| assumption.holds());
+        // Code that was begun before the first redefinition does not say which methods it contains.
+        let names_methods = || assumptions.iter().any(|assumption| matches!(assumption, Assumption::NotReplaced(_)));
+        let valid = assumptions.iter().all(|assumption| assumption.holds())
+            && (!self.has_redefined.load(SeqCst) || names_methods());
         if valid {
             assumptions.iter().for_each(|&assumption| dependents.entry(assumption).or_default().push(code));
             install();
@@ -46,7 +52,7 @@ impl Thread {
     /// Invalidates the code that relies on the assumptions that `end` ends and returns.
     pub(crate) fn end_assumptions(&mut self, end: impl FnOnce() -> Vec<Assumption>) {
         let vm = self.vm();
-        let Dependencies { dependents, invalidating } = &vm.dependencies;
+        let Dependencies { dependents, invalidating, .. } = &vm.dependencies;
         let _turn = invalidating.try_lock().unwrap_or_else(|| self.blocking(|| invalidating.lock()));
         let victims: Vec<CodeId> = {
             let mut dependents = dependents.lock();

@@ -67,6 +67,9 @@ pub unsafe trait Engine: Send + Sync {
     /// Sends the interpreter's calls of a translated method to [`CodeCache::call`], or stops doing so.
     fn set_compiled(&self, method: MethodRef, compiled: bool);
 
+    /// Makes real calls again of those in `method` that the interpreter has replaced with the callee's body.
+    fn undo_inlining(&self, stopped: &Stopped<'_>, method: MethodRef);
+
     /// What the interpreter has seen at instruction `at` of a translated method. Any thread may ask.
     fn profile(&self, _method: MethodRef, _at: Index) -> SiteProfile {
         SiteProfile::Unknown
@@ -124,6 +127,9 @@ pub unsafe trait CodeCache: Send + Sync {
 
     /// Makes sure that no thread goes on in `code`, whose assumptions a class that is about to appear ends.
     fn invalidate(&self, thread: &mut Thread, code: &[CodeId]);
+
+    /// Makes sure that no thread goes on in any code that exists now.
+    fn invalidate_all(&self, stopped: &Stopped<'_>);
 
     /// Makes the frames of an anchor go on in the interpreter.
     ///

@@ -59,8 +59,6 @@ pub struct Options {
     pub exit_on_out_of_memory: bool,
     /// Whether to print a line for each class that is loaded or unloaded.
     pub log_classes: bool,
-    /// Whether an agent may redefine classes, so that no call may skip the entry of a method for good.
-    pub allows_redefinition: bool,
     /// The most frames that an exception records.
     pub max_trace_depth: usize,
     /// The most bytes of metadata that classes may take.
@@ -77,7 +75,6 @@ impl Default for Options {
             finalization: true,
             exit_on_out_of_memory: false,
             log_classes: false,
-            allows_redefinition: false,
             max_trace_depth: 1024,
             max_metadata_bytes: None,
         }

@@ -147,7 +147,7 @@ pub fn build(thread: &Thread, task: Task, options: &Options) -> Result<(Unit, Ve
 impl<'a> Builder<'a> {
     fn open_scope(&mut self, method: MethodRef, code: &'static Code, caller: Option<(StateId, StateId)>) {
         self.mention(method.class);
-        if self.thread.vm().options.allows_redefinition {
+        if self.thread.vm().has_redefined() {
             self.assume(Assumption::NotReplaced(method));
         }
         let Analysis { liveness, flow } = Record::of(method).analysis.get_or_init(|| Analysis::new(code));

@@ -4,6 +4,7 @@ mod collectors;
 mod command_line;
 mod extensions;
 mod harness;
+mod mutants;
 mod passes;
 mod programs;
 mod tiers;

@@ -59,6 +59,18 @@ pub fn start_agent(thread: &mut Thread, jar: &Path, arguments: Option<&str>) -> 
     start(thread, jar, "Premain-Class", "loadClassAndCallPremain", arguments)
 }
 
+/// Runs the `agentmain` of an agent that a tool has attached.
+pub fn attach_agent(thread: &mut Thread, jar: &Path, arguments: Option<&str>) -> Result<()> {
+    load_module(thread, "java.instrument")?;
+    start(thread, jar, "Agent-Class", "loadClassAndCallAgentmain", arguments)
+}
+
+/// Adds one of the JDK's modules to a running VM, unless it is there.
+pub fn load_module(thread: &mut Thread, name: &str) -> Result<()> {
+    let (name, descriptor) = (thread.new_string(name)?, "(Ljava/lang/String;)Ljava/lang/Module;");
+    thread.call_static("jdk/internal/module/Modules", "loadModule", descriptor, args![&name]).map(drop)
+}
+
 /// Runs the agent that an executable jar names.
 pub(super) fn start_jar_agent(thread: &mut Thread, jar: String) -> Result<()> {
     start(thread, jar.as_ref(), "Launcher-Agent-Class", "loadClassAndCallAgentmain", Some(""))
@@ -75,15 +87,13 @@ fn start(thread: &mut Thread, jar: &Path, class_attribute: &str, starter: &str, 
     }
     append_to_class_path(thread, &jar.to_string_lossy())?;
 
-    let is_prepared = thread.vm().options.allows_redefinition;
-    let allows = |capability| is_prepared && manifest.allows(capability);
     let class = thread.boot_class(IMPLEMENTATION)?;
-    let (handle, can_redefine) = (AGENTS.read().len() as i64, allows("Can-Redefine-Classes"));
+    let (handle, can_redefine) = (AGENTS.read().len() as i64, manifest.allows("Can-Redefine-Classes"));
     // The others are: support for native method prefixes and, where there is one, a warning about a late start.
     let descriptor = if class.method(b"<init>", b"(JZZZ)V").is_some() { "(JZZZ)V" } else { "(JZZ)V" };
     let made = thread.construct(class, descriptor, args![handle, can_redefine, false, false])?;
     let instrumentation = Global::new(thread.get(&made)).leak();
-    AGENTS.write().push(Agent { instrumentation, can_retransform: allows("Can-Retransform-Classes") });
+    AGENTS.write().push(Agent { instrumentation, can_retransform: manifest.allows("Can-Retransform-Classes") });
 
     let (main, arguments) = (thread.new_string(main)?, arguments.map(|text| thread.new_string(text)).transpose()?);
     thread

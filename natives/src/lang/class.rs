@@ -1,12 +1,12 @@
 //! `Class`: names, supertypes and attributes.
 
 use merapi_classfile::{access, names};
-use merapi_classloader::{ClassRef, LoaderRef};
+use merapi_classloader::{ClassRef, Declaration, LoaderRef};
 use merapi_runtime::{Handle, Obj, Result, Root, Thread};
 
 use super::{class_array, optional_string};
 use crate::binding::{Binding, Name, NativeClass, class, full, ignored, leaf};
-use crate::reflect::members::{ANNOTATIONS, TYPE_ANNOTATIONS, attribute_bytes};
+use crate::reflect::members::{ANNOTATIONS, TYPE_ANNOTATIONS, annotation_bytes};
 
 pub(super) const NATIVES: &[NativeClass] =
     &[class("java/lang/Class", CLASS), class("jdk/internal/reflect/Reflection", REFLECTION)];
@@ -98,11 +98,11 @@ pub(super) fn protection_domain(thread: &Thread, class: ClassRef) -> Option<Obj<
 }
 
 fn generic_signature(thread: &mut Thread, class: ClassRef) -> Result<Option<Handle>> {
-    optional_string(thread, class.file().and_then(|file| file.attributes.signature(&file.pool).ok()?))
+    optional_string(thread, class.declaration().and_then(Declaration::signature))
 }
 
 fn attribute(thread: &mut Thread, class: ClassRef, name: &str) -> Result<Option<Handle>> {
-    class.file().map_or(Ok(None), |file| attribute_bytes(thread, class, file.attributes, name))
+    annotation_bytes(thread, class.declaration(), name)
 }
 
 fn caller_class(thread: &mut Thread) -> Result<Option<ClassRef>> {

@@ -61,8 +61,8 @@ fn read<T>(
     index: i32,
     entry: impl FnOnce(&ConstantPool<'static>, u16) -> Option<T>,
 ) -> Result<T> {
-    let found = match class.file().filter(|file| (1..file.pool.count().into()).contains(&index)) {
-        Some(file) => entry(&file.pool, index as u16).ok_or("Wrong type at constant pool index"),
+    let found = match u16::try_from(index).ok().filter(|&index| index != 0).and_then(|index| class.constant(index)) {
+        Some((pool, index)) => entry(&pool.file.pool, index).ok_or("Wrong type at constant pool index"),
         None => Err("Constant pool index out of bounds"),
     };
     found.map_err(|problem| thread.throw("java/lang/IllegalArgumentException", problem))

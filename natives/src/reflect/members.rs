@@ -1,7 +1,7 @@
 //! `Field`, `Method`, `Constructor`, `Parameter` and `RecordComponent` objects. A `slot` is a member's index.
 
-use merapi_classfile::{Attributes, FieldType, access, names};
-use merapi_classloader::{ClassRef, FieldRef, MethodRef};
+use merapi_classfile::{FieldType, access, names};
+use merapi_classloader::{ClassRef, Declaration, FieldRef, MethodRef};
 use merapi_runtime::{Handle, Obj, Result, Root, Thread, args};
 
 use crate::binding::{Binding, NativeClass, class, full};
@@ -40,26 +40,18 @@ pub(crate) fn method_of(object: Obj<'_>) -> Option<MethodRef> {
     object.get_ref("clazz")?.as_class()?.methods().get(object.get::<i32>("slot") as usize)
 }
 
-/// The contents of an attribute in `class`'s file, as a `byte[]`.
-pub(crate) fn attribute_bytes(
+/// The contents of an attribute that holds annotations, as a `byte[]`.
+pub(crate) fn annotation_bytes(
     thread: &mut Thread,
-    class: ClassRef,
-    attributes: Attributes<'static>,
-    name: &str,
+    declaration: impl Into<Option<Declaration>>,
+    attribute: &str,
 ) -> Result<Option<Handle>> {
-    class
-        .file()
-        .and_then(|file| attributes.find(&file.pool, name))
-        .map(|bytes| thread.new_array_from(bytes))
-        .transpose()
+    let bytes = declaration.into().and_then(|declaration| declaration.annotations(attribute));
+    bytes.map(|bytes| thread.new_array_from(&bytes)).transpose()
 }
 
-fn signature(thread: &mut Thread, class: ClassRef, attributes: Attributes<'static>) -> Result<Option<Handle>> {
-    class
-        .file()
-        .and_then(|file| attributes.signature(&file.pool).ok()?)
-        .map(|text| thread.intern_mutf8(text))
-        .transpose()
+fn signature(thread: &mut Thread, declaration: impl Into<Option<Declaration>>) -> Result<Option<Handle>> {
+    declaration.into().and_then(Declaration::signature).map(|text| thread.intern_mutf8(text)).transpose()
 }
 
 fn type_mirror(thread: &mut Thread, user: ClassRef, ty: FieldType<'_>) -> Result<Handle> {
@@ -67,10 +59,10 @@ fn type_mirror(thread: &mut Thread, user: ClassRef, ty: FieldType<'_>) -> Result
 }
 
 pub(crate) fn new_field(thread: &mut Thread, field: FieldRef) -> Result<Handle> {
-    let (holder, attributes) = (thread.mirror(field.class).handle(), field.member.attributes);
+    let (holder, declaration) = (thread.mirror(field.class).handle(), field.declaration());
     let (name, ty) = (thread.intern_mutf8(field.name())?, type_mirror(thread, field.class, field.descriptor())?);
     let (signature, annotations) =
-        (signature(thread, field.class, attributes)?, attribute_bytes(thread, field.class, attributes, ANNOTATIONS)?);
+        (signature(thread, declaration)?, annotation_bytes(thread, declaration, ANNOTATIONS)?);
     let (modifiers, slot, class) = (i32::from(field.flags()), i32::from(field.index), thread.boot_class(FIELD)?);
     let arguments = args![
         &holder,
@@ -87,7 +79,7 @@ pub(crate) fn new_field(thread: &mut Thread, field: FieldRef) -> Result<Handle> 
 
 /// A `Constructor` or a `Method`, whichever `method` is.
 pub(crate) fn new_executable(thread: &mut Thread, method: MethodRef) -> Result<Handle> {
-    let (owner, attributes, pool) = (method.class, method.member.attributes, method.pool);
+    let (owner, declaration @ Declaration { pool, attributes }) = (method.class, method.declaration());
     let holder = thread.mirror(owner).handle();
     let parameters =
         method.descriptor().parameters().map(|ty| thread.load_type(owner.loader, ty)).collect::<Result<Vec<_>>>()?;
@@ -98,9 +90,9 @@ pub(crate) fn new_executable(thread: &mut Thread, method: MethodRef) -> Result<H
     let thrown = thrown.map(|name| thread.load_class(owner.loader, name)).collect::<Result<Vec<_>>>()?;
     let (parameters, thrown) = (class_array(thread, &parameters)?, class_array(thread, &thrown)?);
     let (modifiers, slot) = (i32::from(method.member.method_flags()), i32::from(method.index));
-    let signature = signature(thread, owner, attributes)?;
-    let annotations = attribute_bytes(thread, owner, attributes, ANNOTATIONS)?;
-    let on_parameters = attribute_bytes(thread, owner, attributes, "RuntimeVisibleParameterAnnotations")?;
+    let signature = signature(thread, declaration)?;
+    let annotations = annotation_bytes(thread, declaration, ANNOTATIONS)?;
+    let on_parameters = annotation_bytes(thread, declaration, "RuntimeVisibleParameterAnnotations")?;
     let common =
         args![&thrown, modifiers, slot, signature.as_deref(), annotations.as_deref(), on_parameters.as_deref()];
     if method.is_constructor() {
@@ -110,8 +102,7 @@ pub(crate) fn new_executable(thread: &mut Thread, method: MethodRef) -> Result<H
     }
     let (name, result) =
         (thread.intern_mutf8(method.name())?, type_mirror(thread, owner, method.descriptor().result())?);
-    let (default, class) =
-        (attribute_bytes(thread, owner, attributes, "AnnotationDefault")?, thread.boot_class(METHOD)?);
+    let (default, class) = (annotation_bytes(thread, declaration, "AnnotationDefault")?, thread.boot_class(METHOD)?);
     let descriptor = "(Ljava/lang/Class;Ljava/lang/String;[Ljava/lang/Class;Ljava/lang/Class;[Ljava/lang/Class;IILjava/lang/String;[B[B[B)V";
     thread.construct(
         class,
@@ -145,20 +136,20 @@ fn declared_methods<const CONSTRUCTORS: bool>(
 }
 
 fn record_components(thread: &mut Thread, class: ClassRef) -> Result<Option<Handle>> {
-    let Some(components) = class.file().and_then(|file| file.attributes.record_components(&file.pool).ok()?) else {
-        return Ok(None);
-    };
+    let Some(Declaration { pool, attributes }) = class.declaration() else { return Ok(None) };
+    let Ok(Some(components)) = attributes.record_components(&pool.file.pool) else { return Ok(None) };
     let component_class = thread.boot_class("java/lang/reflect/RecordComponent")?;
     let array = thread.new_array_with(component_class, components, |thread, component| {
+        let declaration = Declaration { pool, attributes: component.attributes };
         let accessor = class.lookup_method(component.name, &[b"()", component.descriptor].concat());
         let fields = [
             ("clazz", Some(thread.mirror(class).handle())),
             ("name", Some(thread.intern_mutf8(component.name)?)),
             ("type", Some(type_mirror(thread, class, FieldType(component.descriptor))?)),
             ("accessor", accessor.map(|accessor| new_executable(thread, accessor)).transpose()?),
-            ("signature", signature(thread, class, component.attributes)?),
-            ("annotations", attribute_bytes(thread, class, component.attributes, ANNOTATIONS)?),
-            ("typeAnnotations", attribute_bytes(thread, class, component.attributes, TYPE_ANNOTATIONS)?),
+            ("signature", signature(thread, declaration)?),
+            ("annotations", annotation_bytes(thread, declaration, ANNOTATIONS)?),
+            ("typeAnnotations", annotation_bytes(thread, declaration, TYPE_ANNOTATIONS)?),
         ];
         let object = thread.instantiate(component_class)?;
         fields
@@ -171,8 +162,9 @@ fn record_components(thread: &mut Thread, class: ClassRef) -> Result<Option<Hand
 
 fn parameters(thread: &mut Thread, executable: &Root) -> Result<Option<Handle>> {
     let Some(method) = method_of(thread.get(executable)) else { return Ok(None) };
-    let pool = &method.pool.file.pool;
-    let Ok(Some(entries)) = method.member.attributes.method_parameters(pool) else { return Ok(None) };
+    let declaration = method.declaration();
+    let pool = &declaration.pool.file.pool;
+    let Ok(Some(entries)) = declaration.attributes.method_parameters(pool) else { return Ok(None) };
     let class = thread.boot_class("java/lang/reflect/Parameter")?;
     let array = thread.new_array_with(class, entries.enumerate(), |thread, (index, entry)| {
         let name = (entry.name != 0).then(|| pool.utf8(entry.name)).transpose();
@@ -186,10 +178,10 @@ fn parameters(thread: &mut Thread, executable: &Root) -> Result<Option<Handle>> 
 
 fn field_type_annotations(thread: &mut Thread, object: &Root) -> Result<Option<Handle>> {
     let field = field_of(thread.get(object));
-    field.map_or(Ok(None), |field| attribute_bytes(thread, field.class, field.member.attributes, TYPE_ANNOTATIONS))
+    field.map_or(Ok(None), |field| annotation_bytes(thread, field.declaration(), TYPE_ANNOTATIONS))
 }
 
 fn method_type_annotations(thread: &mut Thread, object: &Root) -> Result<Option<Handle>> {
     let method = method_of(thread.get(object));
-    method.map_or(Ok(None), |method| attribute_bytes(thread, method.class, method.member.attributes, TYPE_ANNOTATIONS))
+    method.map_or(Ok(None), |method| annotation_bytes(thread, method.declaration(), TYPE_ANNOTATIONS))
 }

@@ -48,7 +48,9 @@ impl Thread {
         let is_weak = origin.hidden.is_some_and(|hidden| !hidden.is_strong);
         self.reserve_metadata(bytes.len(), is_weak || !origin.loader.arena.is_permanent())?;
         let arena = if is_weak { self.vm().registry.new_arena() } else { origin.loader.arena };
-        let derived = self.derive(origin, arena, arena.copy(bytes), None);
+        #[allow(unsafe_code)]
+        // SAFETY: a class that cannot be derived is entered in no table, and its error has copied what it says.
+        let derived = unsafe { arena.copy_for(bytes, |bytes| self.derive(origin, arena, bytes, None)) };
         let made = derived.and_then(|class| Ok((class, self.create_mirror(class, origin.protection_domain)?)));
         if is_weak {
             self.vm().unloadables.add(arena, made.as_ref().ok().and_then(|(class, _)| class.mirror.get()));
@@ -135,6 +137,10 @@ impl Thread {
             return Err(self.throw_stack_overflow());
         }
         let (superclass, interfaces) = self.load_supertypes(loader, &file, origin.hidden.is_some())?;
+        // Only a race then makes a class in vain, which would stay as long as its loader.
+        if let Some(earlier) = (module.is_none() && origin.hidden.is_none()).then(|| loader.find(name)).flatten() {
+            return Err(self.raise(duplicate_definition(loader, earlier)));
+        }
 
         let registry = &self.vm().registry;
         let module = module.or(origin.hidden.map(|hidden| hidden.lookup.module())).unwrap_or_else(|| {
@@ -207,18 +213,17 @@ impl Thread {
         Ok((superclass, interfaces))
     }
 
-    /// Makes sure that another class fits in the limit on metadata, unloading classes if it has to. Without a limit it
-    /// still collects now and then, since dead classes take no room in the heap that would prompt it.
+    /// Makes sure that another class fits in the limit on metadata, unloading classes if it has to.
     fn reserve_metadata(&mut self, bytes: usize, can_be_unloaded: bool) -> Result<()> {
         let vm = self.vm();
-        if can_be_unloaded && vm.unloadables.count_growth(bytes) {
-            self.collect(Cause::HeapInspection);
-            vm.unloadables.reset_growth();
+        if can_be_unloaded {
+            self.count_unloadable_class(bytes);
         }
         let Some(limit) = vm.options.max_metadata_bytes else { return Ok(()) };
         if vm.metadata_bytes() + bytes > limit {
             self.collect(Cause::LastDitch);
             if vm.metadata_bytes() + bytes > limit {
+                self.report_out_of_memory("Metaspace");
                 return Err(self.raise(LinkError::out_of_memory("Metaspace")));
             }
         }

@@ -1,15 +1,20 @@
 //! Freeing the metadata of classes that a collection has found dead.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use ahash::HashSet;
 use merapi_classloader::{Arena, RootCell};
+use merapi_memory::Cause;
 use parking_lot::Mutex;
 
-use crate::{Stopped, Vm};
+use crate::{Stopped, Thread, Vm};
 
-/// How many bytes of class files may be defined before the first collection that is meant to unload some.
-const FIRST_GROWTH_LIMIT: usize = 48 << 20;
+/// How much metadata may be defined before a purge, a collection that is meant to unload some, whatever that costs.
+const URGENT_GROWTH: usize = 48 << 20;
+/// How much is worth a purge if the program has run for long enough since the last.
+const NOTABLE_GROWTH: usize = 6 << 20;
+/// What is long enough, for each MiB of heap in use. Marking one takes about a millisecond.
+const MILLIS_BETWEEN_PURGES_PER_MIB: u64 = 100;
 
 /// The arenas that can be freed.
 #[derive(Default)]
@@ -19,6 +24,8 @@ pub(crate) struct Unloadables {
     pub(super) creating_loader: Mutex<()>,
     growth: AtomicUsize,
     surviving_bytes: AtomicUsize,
+    /// The VM's uptime at the last purge.
+    purged_at_millis: AtomicU64,
 }
 
 impl Unloadables {
@@ -31,18 +38,37 @@ impl Unloadables {
         const TYPICAL_BYTES: usize = 32 << 10;
         self.growth.fetch_add(TYPICAL_BYTES, Relaxed);
     }
+}
 
-    /// Counts a class that is about to be defined, and says whether metadata may have doubled since the last purge.
-    pub(super) fn count_growth(&self, bytes: usize) -> bool {
+impl Thread {
+    /// Counts a class that is about to be defined and can be unloaded. Dead classes take no room in the heap that would
+    /// prompt a collection, so this starts one when their metadata may have doubled.
+    pub(super) fn count_unloadable_class(&mut self, bytes: usize) {
         // Even the smallest class has a cost of its own.
         const OVERHEAD: usize = 2048;
-        self.growth.fetch_add(bytes + OVERHEAD, Relaxed) > self.surviving_bytes.load(Relaxed).max(FIRST_GROWTH_LIMIT)
+        let vm = self.vm();
+        let Unloadables { arenas, growth, surviving_bytes, purged_at_millis, .. } = &vm.unloadables;
+        let grown = growth.fetch_add(bytes + OVERHEAD, Relaxed);
+        if grown <= surviving_bytes.load(Relaxed).max(NOTABLE_GROWTH) {
+            return;
+        }
+        let now = vm.started.elapsed().as_millis() as u64;
+        let interval = (vm.heap().usage().used >> 20) as u64 * MILLIS_BETWEEN_PURGES_PER_MIB;
+        if grown > URGENT_GROWTH || now > purged_at_millis.load(Relaxed) + interval {
+            growth.store(0, Relaxed);
+            purged_at_millis.store(now, Relaxed);
+            self.collect(Cause::HeapInspection);
+            surviving_bytes.store(arenas.lock().iter().map(|(arena, _)| arena.bytes()).sum(), Relaxed);
+            self.blocking(return_free_memory);
+        }
     }
+}
 
-    pub(super) fn reset_growth(&self) {
-        self.growth.store(0, Relaxed);
-        self.surviving_bytes.store(self.arenas.lock().iter().map(|(arena, _)| arena.bytes()).sum(), Relaxed);
-    }
+/// The C library otherwise keeps what each thread's classes took, even when the next ones are another thread's.
+#[allow(unsafe_code)]
+fn return_free_memory() {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::malloc_trim(0) };
 }
 
 impl Vm {

@@ -198,6 +198,7 @@ impl Thread {
         while let Some(peer) = bucket.waiting.pop(object.reference()) {
             let _ = object.raw().exchange_lock(Thin, Inflated);
             bucket.entering.push(peer);
+            self.count_stall(peer, ThreadStatus::Blocked);
             // SAFETY: the slot is one of the waiting thread's roots.
             if let Some(java_thread) = unsafe { self.read_root(&peer.object) } {
                 self.set_status_of(java_thread, ThreadStatus::Blocked);

@@ -1,6 +1,7 @@
 //! The part of a thread that other threads use while it runs, and the count of threads.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use merapi_memory::Slot;
 use parking_lot::{Condvar, Mutex};
@@ -21,8 +22,45 @@ pub(crate) struct Peer {
     pub(crate) awaited: Slot,
     pub(crate) is_queued: AtomicBool,
     pub(crate) is_daemon: AtomicBool,
-    pub(crate) times_blocked: AtomicU64,
-    pub(crate) times_waited: AtomicU64,
+    pub(crate) blocked: Stalls,
+    pub(crate) waited: Stalls,
+}
+
+/// How often, and for how long, a thread has been in one state. Times are nanoseconds of the VM's uptime.
+#[derive(Default)]
+pub(crate) struct Stalls {
+    count: AtomicU64,
+    nanos: AtomicU64,
+    /// When the one under way began, if it is being timed; else 0.
+    since: AtomicU64,
+}
+
+impl Stalls {
+    pub(crate) fn begin(&self, now: Option<u64>) {
+        self.count.fetch_add(1, Relaxed);
+        self.since.store(now.unwrap_or(0), Relaxed);
+    }
+
+    pub(crate) fn end(&self, now: u64) {
+        self.nanos.store(self.total(now).1.as_nanos() as u64, Relaxed);
+        self.since.store(0, Relaxed);
+    }
+
+    /// The count and the time, that under way included.
+    pub(crate) fn total(&self, now: u64) -> (u64, Duration) {
+        let since = self.since.load(Relaxed);
+        let open = if since == 0 { 0 } else { now.saturating_sub(since) };
+        (self.count.load(Relaxed), Duration::from_nanos(self.nanos.load(Relaxed) + open))
+    }
+
+    pub(crate) fn clear_time(&self) {
+        [&self.nanos, &self.since].into_iter().for_each(|word| word.store(0, Relaxed));
+    }
+
+    fn clear(&self) {
+        self.count.store(0, Relaxed);
+        self.clear_time();
+    }
 }
 
 /// How many threads have a `java.lang.Thread`.
@@ -44,14 +82,15 @@ pub(crate) struct Census {
     ended: Condvar,
     spare_peers: Mutex<Vec<&'static Peer>>,
     seeds: AtomicU32,
+    pub(crate) times_stalls: AtomicBool,
 }
 
 impl Census {
     pub(crate) fn take_peer(&self) -> &'static Peer {
         let peer = self.spare_peers.lock().pop().unwrap_or_else(|| Box::leak(Box::default()));
         peer.permit.take();
-        peer.times_blocked.store(0, Relaxed);
-        peer.times_waited.store(0, Relaxed);
+        peer.blocked.clear();
+        peer.waited.clear();
         peer
     }
 

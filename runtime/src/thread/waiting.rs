@@ -62,19 +62,49 @@ impl Thread {
     }
 
     pub(crate) fn set_status(&self, status: ThreadStatus) {
-        match status {
-            ThreadStatus::Runnable => {}
-            ThreadStatus::Blocked => _ = self.peer.times_blocked.fetch_add(1, Relaxed),
-            _ => _ = self.peer.times_waited.fetch_add(1, Relaxed),
-        }
+        self.count_stall(self.peer, status);
         if let Some(own) = self.carrier_thread() {
             self.set_status_of(own, status);
         }
     }
 
-    /// How often the thread has blocked on a lock, and how often it has waited, slept or parked.
-    pub fn wait_counts(&self) -> (u64, u64) {
-        (self.peer.times_blocked.load(Relaxed), self.peer.times_waited.load(Relaxed))
+    /// Accounts for a change of status of this thread, or of one that it notifies.
+    pub(crate) fn count_stall(&self, peer: &Peer, status: ThreadStatus) {
+        let now = self.times_stalls().then(|| self.uptime_nanos());
+        if let Some(now) = now {
+            peer.blocked.end(now);
+            peer.waited.end(now);
+        }
+        match status {
+            ThreadStatus::Runnable => {}
+            ThreadStatus::Blocked => peer.blocked.begin(now),
+            _ => peer.waited.begin(now),
+        }
+    }
+
+    fn uptime_nanos(&self) -> u64 {
+        self.vm().started.elapsed().as_nanos() as u64
+    }
+
+    /// How often and how long the thread has blocked on a lock, and the same for waiting, sleeping and parking.
+    pub fn stalls(&self) -> [(u64, Duration); 2] {
+        [&self.peer.blocked, &self.peer.waited].map(|stalls| stalls.total(self.uptime_nanos()))
+    }
+
+    /// Whether the times in [`Thread::stalls`] are being measured.
+    pub fn times_stalls(&self) -> bool {
+        self.vm().census.times_stalls.load(Relaxed)
+    }
+
+    /// Starts, from zero, or stops measuring the times in every thread's [`Thread::stalls`].
+    pub fn set_times_stalls(&mut self, on: bool) {
+        let census = &self.vm().census;
+        self.stop_the_world(|stopped| {
+            if census.times_stalls.swap(on, Relaxed) != on {
+                let all = stopped.threads().flat_map(|thread| [&thread.peer.blocked, &thread.peer.waited]);
+                all.for_each(|stalls| stalls.clear_time());
+            }
+        });
     }
 
     fn peer_of(&self, java_thread: Obj<'_>) -> Option<&'static Peer> {

@@ -1,6 +1,8 @@
 //! What every thread holds and waits for, at one moment.
 #![allow(unsafe_code)]
 
+use std::time::Duration;
+
 use merapi_classfile::opcode;
 use merapi_memory::{Ref, for_each_reachable};
 use merapi_natives::StackTrace;
@@ -18,8 +20,8 @@ pub(super) struct Sighting {
     pub(super) awaited: Option<Global>,
     /// The thread that holds that, as an index into the snapshot.
     pub(super) awaited_owner: Option<usize>,
-    /// How often it has blocked, and how often it has waited.
-    pub(super) wait_counts: (u64, u64),
+    /// See [`Thread::stalls`].
+    pub(super) stalls: [(u64, Duration); 2],
     pub(super) trace: StackTrace,
     /// The monitors that it holds, newest first, each with the depth of the frame that took it, or -1.
     pub(super) monitors: Vec<(Global, i32)>,
@@ -88,16 +90,7 @@ fn sight(thread: &Thread, depth_limit: usize) -> Option<Sighting> {
     let mut monitors: Vec<_> = held.map(|(lock, depth)| (Global::new(lock), depth_of(depth))).collect();
     monitors.reverse();
     let (object, awaited, trace) = (Global::new(object), awaited.map(Global::new), StackTrace::of(thread, depth_limit));
-    Some(Sighting {
-        id,
-        object,
-        status,
-        awaited,
-        awaited_owner: None,
-        wait_counts: thread.wait_counts(),
-        trace,
-        monitors,
-    })
+    Some(Sighting { id, object, status, awaited, awaited_owner: None, stalls: thread.stalls(), trace, monitors })
 }
 
 /// Stops the world and looks at every live thread.

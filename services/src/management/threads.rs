@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use merapi_natives::binding::{NativeClass, class, full};
+use merapi_natives::binding::{NativeClass, class, full, ignored};
 use merapi_runtime::{Global, Handle, Result, Root, Thread, args};
 
 use super::deadlocks::cycles;
@@ -39,6 +39,12 @@ pub(super) const NATIVES: &[NativeClass] = &[class(
         full("setThreadAllocatedMemoryEnabled0", |thread: &mut Thread, on: bool| {
             switch(&thread.vm().extension::<Measuring>().allocation_is_off, on)
         }),
+        full("setThreadContentionMonitoringEnabled0", |thread: &mut Thread, on: bool| {
+            thread.set_times_stalls(on);
+            Ok(())
+        }),
+        // The library resets the times only before it turns them on, which starts them from zero anyway.
+        ignored("resetContentionTimes0"),
         full("resetPeakThreadCount0", reset_peak),
     ],
 )];
@@ -141,7 +147,9 @@ impl Dump {
         let synchronizers = object_array(thread, "java/lang/Object", owned.into_iter())?;
         let (trace, class) = (sighting.trace.to_array(thread)?, thread.boot_class(INFO_CLASS)?);
         let owner = sighting.awaited_owner.map(|index| &*self.all[index].object);
-        let (blocked, waited, untimed) = (sighting.wait_counts.0 as i64, sighting.wait_counts.1 as i64, -1i64);
+        let [(blocked, blocked_millis), (waited, waited_millis)] = sighting
+            .stalls
+            .map(|(count, time)| (count as i64, if thread.times_stalls() { time.as_millis() as i64 } else { -1 }));
         let descriptor = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;\
                           [Ljava/lang/Object;[I[Ljava/lang/Object;)V";
         let (object, awaited) = (&*sighting.object, sighting.awaited.as_deref());
@@ -151,9 +159,9 @@ impl Dump {
             awaited,
             owner,
             blocked,
-            untimed,
+            blocked_millis,
             waited,
-            untimed,
+            waited_millis,
             &trace,
             &monitors,
             &depths,

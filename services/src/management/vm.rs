@@ -32,7 +32,7 @@ const VM_MANAGEMENT: &[Binding] = &[
     full("getVersion0", |thread: &mut Thread| thread.new_string("3.0")),
     full("initOptionalSupportFields", declare_support),
     full("getVmArguments0", arguments),
-    getter!("isThreadContentionMonitoringEnabled", |_| false),
+    full("isThreadContentionMonitoringEnabled", |thread: &mut Thread, _: &Root| Ok(thread.times_stalls())),
     getter!("isThreadCpuTimeEnabled", |vm| !vm.extension::<Measuring>().cpu_time_is_off.load(Relaxed)),
     getter!("isThreadAllocatedMemoryEnabled", |vm| !vm.extension::<Measuring>().allocation_is_off.load(Relaxed)),
     getter!("getTotalClassCount", |vm| vm.registry.counts().0 as i64),
@@ -52,8 +52,9 @@ const VM_MANAGEMENT: &[Binding] = &[
     getter!("getDaemonThreadCount", |vm| vm.thread_counts().daemons as i32),
 ];
 
-/// The rest stay false: compilation time, contention times and diagnostic commands.
-const SUPPORTED: [&str; 6] = [
+/// The rest stay false: compilation time and diagnostic commands.
+const SUPPORTED: [&str; 7] = [
+    "threadContentionMonitoringSupport",
     "currentThreadCpuTimeSupport",
     "otherThreadCpuTimeSupport",
     "objectMonitorUsageSupport",
