@@ -131,11 +131,12 @@ impl G1 {
             return self.allocate_humongous(bytes, beyond_limits).inspect(|_| mutator.count_direct_allocation(bytes));
         }
         // A buffer is too small for a humongous object.
-        allocate_buffered(&self.core, mutator, bytes, self.regions.region_bytes() / 8, |least, desired| {
+        let take = |least, desired| {
             let (span, zeroed) = self.eden.take(least, desired, beyond_limits)?;
             self.core.arena.zero(span, if zeroed { span.start } else { span.end });
             Some(span)
-        })
+        };
+        allocate_buffered(&self.core, mutator, bytes, self.regions.region_bytes() / 8, take, drop)
     }
 
     /// Humongous objects use up eden's allowance too, so that pauses come often enough to free the dead ones.

@@ -21,6 +21,9 @@ use merapi_memory::{Collector, ConfigError, HeapConfig, HeapContext};
 
 /// `-XX:+UseG1GC`.
 pub fn g1(context: HeapContext) -> Result<Arc<dyn Collector>, ConfigError> {
+    if context.allocator.is_some() {
+        return Err(ConfigError("G1 allocates in its own regions, and cannot use a custom allocator".to_owned()));
+    }
     Ok(Arc::new(collector::G1::new(context)?))
 }
 

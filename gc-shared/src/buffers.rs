@@ -15,7 +15,8 @@ const WASTE_DIVISOR: usize = 16;
 
 /// Allocates `bytes` that do not fit in the mutator's buffer: from a new buffer, or else beside the present one.
 ///
-/// `take(least, desired)` supplies zeroed memory from eden. The unused end of a buffer stays zero, which is walkable.
+/// `take(least, desired)` supplies zeroed memory from eden. `retire` gets the unused end of the last buffer, and may
+/// leave it zero, which is walkable.
 #[inline]
 pub fn allocate_buffered(
     core: &HeapCore,
@@ -23,6 +24,7 @@ pub fn allocate_buffered(
     bytes: usize,
     largest_buffer: usize,
     take: impl FnOnce(usize, usize) -> Option<Span>,
+    retire: impl FnOnce(Span),
 ) -> Option<Address> {
     let size =
         ((mutator.refills() + 1) * GROWTH_BYTES).min(LARGEST_BYTES).min(largest_buffer) & !(OBJECT_ALIGNMENT - 1);
@@ -31,7 +33,7 @@ pub fn allocate_buffered(
         return take(bytes, bytes).map(|span| span.start).inspect(|_| mutator.count_direct_allocation(bytes));
     }
     let buffer = take(bytes, bytes + size)?;
-    mutator.retire_buffer();
+    retire(mutator.retire_buffer());
     // SAFETY: `take` hands out zeroed memory that nobody else has.
     unsafe { mutator.set_buffer(buffer) };
     mutator.try_allocate(bytes)

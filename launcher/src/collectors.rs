@@ -1,149 +1,196 @@
-//! The table of collector pairs, and how flags choose one.
+//! The collectors that a build has, and how flags choose one.
 
-use merapi_gc_cms::{CMS, concurrent_mark_sweep, par_new};
-use merapi_gc_g1::g1;
-use merapi_gc_parallel::{parallel, parallel_with_serial_old};
-use merapi_gc_serial::{SERIAL_OLD, serial, serial_young};
-use merapi_gc_shared::generational::compose;
-use merapi_memory::{Constructor, Header, HeapConfig, Machine};
+mod pairs;
 
+use std::sync::Arc;
+
+use merapi_memory::{Collector, ConfigError, Header, HeapContext, Machine};
+
+use self::pairs::{PAIRS, Pair};
 use crate::error::refuse;
-use crate::flags::{HeapFlags, Size};
+use crate::flags::{FlagInfo, FlagValue, Flags, HeapFlags, Size};
 use crate::{LaunchError, Result};
 
 /// A machine with at least this much memory, and two CPUs, collects in parallel by default. It is a little under
 /// 2 GB, as a machine of that size reports less.
 const SERVER_MEMORY_BYTES: usize = 1792 << 20;
 
-/// The flags that choose a pair. [`Pair::switches`] follows this order.
-const SWITCHES: [&str; 6] =
-    ["UseSerialGC", "UseParNewGC", "UseConcMarkSweepGC", "UseParallelGC", "UseParallelOldGC", "UseG1GC"];
+/// Builds a collector.
+pub(crate) type Build = dyn Fn(HeapContext) -> std::result::Result<Arc<dyn Collector>, ConfigError> + Send + Sync;
 
-struct Pair {
-    /// The shortest way to ask for it.
-    spelling: &'static str,
-    /// The flags that are on under it.
-    switches: &'static [&'static str],
-    constructor: Constructor,
+/// The collectors that a custom build adds to the stock pairs.
+#[derive(Default)]
+pub(crate) struct Collectors {
+    /// The one to use whatever the flags say.
+    pub(crate) fixed: Option<Box<Build>>,
+    /// Those with a flag of their own.
+    pub(crate) flagged: Vec<(&'static str, Box<Build>)>,
 }
 
-/// Where flags fit several pairs, the earlier wins.
-const PAIRS: [Pair; 7] = [
-    Pair { spelling: "-XX:+UseParallelGC", switches: &["UseParallelGC", "UseParallelOldGC"], constructor: parallel },
-    Pair {
-        spelling: "-XX:+UseParallelGC -XX:-UseParallelOldGC",
-        switches: &["UseParallelGC"],
-        constructor: parallel_with_serial_old,
-    },
-    Pair { spelling: "-XX:+UseSerialGC", switches: &["UseSerialGC"], constructor: serial },
-    Pair {
-        spelling: "-XX:+UseParNewGC",
-        switches: &["UseParNewGC"],
-        constructor: |context| compose(context, par_new, SERIAL_OLD),
-    },
-    Pair {
-        spelling: "-XX:+UseConcMarkSweepGC",
-        switches: &["UseConcMarkSweepGC", "UseParNewGC"],
-        constructor: concurrent_mark_sweep,
-    },
-    Pair {
-        spelling: "-XX:+UseConcMarkSweepGC -XX:-UseParNewGC",
-        switches: &["UseConcMarkSweepGC"],
-        constructor: |context| compose(context, serial_young, CMS),
-    },
-    Pair { spelling: "-XX:+UseG1GC", switches: &["UseG1GC"], constructor: g1 },
-];
+enum Choice<'a> {
+    Stock(&'static Pair),
+    Custom(&'a Build),
+}
+
+impl Collectors {
+    /// Chooses the collector. The flags that were left to the VM get the values that it chose.
+    pub(crate) fn settle(&self, flags: &mut Flags, machine: Machine) -> Result<&Build> {
+        let (choice, config) = (self.choose(flags, machine)?, flags.heap.config(machine));
+        config.validate().map_err(LaunchError::new)?;
+        let heap = &mut flags.heap;
+        let (switches, build) = match choice {
+            Choice::Stock(pair) => {
+                (pair.settle)(heap, &config);
+                (pair.switches, &pair.constructor as &Build)
+            }
+            Choice::Custom(build) => (&[][..], build),
+        };
+        heap.switches().for_each(|(name, value)| *value = Some(switches.contains(&name)));
+        heap.max_heap_size = Some(Size(config.max_bytes));
+        heap.initial_heap_size = Some(Size(config.starting_bytes()));
+        heap.parallel_threads = Some(config.parallel_threads);
+        heap.concurrent_threads.get_or_insert(0);
+        heap.max_tenuring_threshold.get_or_insert(Header::MAX_AGE.into());
+        Ok(build)
+    }
+
+    /// The custom collectors' flags, for `-XX:+PrintFlagsFinal`.
+    pub(crate) fn describe(&self, flags: &Flags) -> impl Iterator<Item = FlagInfo> {
+        self.flagged.iter().map(|&(name, _)| {
+            let value = flags.other_collectors.get(name).is_some_and(|&on| on).to_string();
+            FlagInfo { name, kind: bool::KIND, value, help: "Collect with this build's own collector." }
+        })
+    }
+
+    fn choose(&self, flags: &mut Flags, machine: Machine) -> Result<Choice<'_>> {
+        if let Some((flag, _)) = self
+            .flagged
+            .iter()
+            .find(|(flag, _)| !Flags::names_collector(flag) || flags.heap.switches().any(|(stock, _)| stock == *flag))
+        {
+            refuse!("A collector cannot have the flag {flag}: it must be a new name of the form UseSemispaceGC");
+        }
+        let mut custom = Vec::new();
+        for (name, &on) in &flags.other_collectors {
+            match self.flagged.iter().find(|(flag, _)| flag == name) {
+                Some((flag, build)) => custom.extend(on.then_some((*flag, &**build))),
+                None => flags.check_unknown(&spell(name, on)["-XX:".len()..])?,
+            }
+        }
+        let given: Vec<(&str, bool)> = flags.heap.switches().filter_map(|(name, on)| Some((name, (*on)?))).collect();
+        let asks_for_stock = given.iter().any(|&(_, on)| on);
+        let choice = match (&self.fixed, &custom[..]) {
+            (Some(build), _) => Some(Choice::Custom(build)),
+            (None, []) => pair_for(&given, machine).map(Choice::Stock).or_else(|| {
+                self.flagged
+                    .first()
+                    .filter(|_| PAIRS.is_empty() && !asks_for_stock)
+                    .map(|(_, build)| Choice::Custom(build))
+            }),
+            (None, &[(_, build)]) if !asks_for_stock => Some(Choice::Custom(build)),
+            _ => None,
+        };
+        let Some(choice) = choice else {
+            let asked = given.into_iter().chain(custom.iter().map(|&(name, _)| (name, true)));
+            let asked: Vec<_> = asked.map(|(name, on)| spell(name, on)).collect();
+            let own = self.flagged.iter().map(|(name, _)| spell(name, true));
+            let possible: Vec<_> = PAIRS.iter().map(|pair| pair.spelling.to_owned()).chain(own).collect();
+            if possible.is_empty() {
+                refuse!("This build of Merapi has no collector: enable a `gc-` feature, or give VmBuilder one");
+            }
+            refuse!("There is no collector pair for {}. The pairs are:\n  {}", asked.join(" "), possible.join("\n  "));
+        };
+        Ok(choice)
+    }
+}
+
+fn spell(name: &str, on: bool) -> String {
+    format!("-XX:{}{name}", if on { '+' } else { '-' })
+}
+
+fn pair_for(given: &[(&str, bool)], machine: Machine) -> Option<&'static Pair> {
+    let is_server = machine.cpus >= 2 && machine.memory_bytes >= SERVER_MEMORY_BYTES;
+    let small_default = PAIRS.iter().filter(|pair| !is_server && pair.switches == ["UseSerialGC"]);
+    small_default.chain(PAIRS).find(|pair| given.iter().all(|(name, on)| pair.switches.contains(name) == *on))
+}
 
 impl HeapFlags {
+    /// The flags that choose a stock pair.
     fn switches(&mut self) -> impl Iterator<Item = (&'static str, &mut Option<bool>)> {
-        let Self { use_serial, use_par_new, use_cms, use_parallel, use_parallel_old, use_g1, .. } = self;
-        SWITCHES.into_iter().zip([use_serial, use_par_new, use_cms, use_parallel, use_parallel_old, use_g1])
-    }
-
-    fn choose_pair(&mut self, machine: Machine) -> Result<&'static Pair> {
-        let given: Vec<(&str, bool)> = self.switches().filter_map(|(name, value)| Some((name, (*value)?))).collect();
-        let fits = |pair: &&Pair| given.iter().all(|(name, on)| pair.switches.contains(name) == *on);
-        let is_server = machine.cpus >= 2 && machine.memory_bytes >= SERVER_MEMORY_BYTES;
-        let small_default = PAIRS.iter().filter(|pair| !is_server && pair.switches == ["UseSerialGC"]);
-        let Some(pair) = small_default.chain(&PAIRS).find(fits) else {
-            let asked: Vec<_> =
-                given.iter().map(|&(name, on)| format!("-XX:{}{name}", if on { '+' } else { '-' })).collect();
-            let possible = PAIRS.map(|pair| pair.spelling).join("\n  ");
-            refuse!("There is no collector pair for {}. The pairs are:\n  {possible}", asked.join(" "));
-        };
-        Ok(pair)
-    }
-
-    /// Chooses the collector and works out the heap's configuration. The flags that were left to the VM get the values
-    /// that it chose.
-    pub fn settle(&mut self, machine: Machine) -> Result<(HeapConfig, Constructor)> {
-        let (pair, config) = (self.choose_pair(machine)?, self.config(machine));
-        config.validate().map_err(LaunchError::new)?;
-        self.switches().for_each(|(name, value)| *value = Some(pair.switches.contains(&name)));
-        (self.max_heap_size, self.initial_heap_size) =
-            (Some(Size(config.max_bytes)), Some(Size(config.starting_bytes())));
-        self.parallel_threads = Some(config.parallel_threads);
-        let (concurrent_threads, max_tenuring_threshold) = match (self.use_cms, self.use_g1) {
-            (Some(true), _) => (merapi_gc_cms::concurrent_threads(&config), CMS.profile.max_tenuring_threshold),
-            (_, Some(true)) => {
-                self.region_size = Some(Size(merapi_gc_g1::region_bytes(&config)));
-                (merapi_gc_g1::concurrent_threads(&config), Header::MAX_AGE.into())
-            }
-            _ => (0, Header::MAX_AGE.into()),
-        };
-        self.concurrent_threads = Some(concurrent_threads);
-        self.max_tenuring_threshold.get_or_insert(max_tenuring_threshold);
-        Ok((config, pair.constructor))
+        [
+            ("UseSerialGC", &mut self.use_serial),
+            ("UseParNewGC", &mut self.use_par_new),
+            ("UseConcMarkSweepGC", &mut self.use_cms),
+            ("UseParallelGC", &mut self.use_parallel),
+            ("UseParallelOldGC", &mut self.use_parallel_old),
+            ("UseG1GC", &mut self.use_g1),
+        ]
+        .into_iter()
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "default"))]
 mod tests {
     use super::*;
     use crate::VmOptions;
 
     const SERVER: Machine = Machine { cpus: 24, memory_bytes: 8 << 30 };
+    const OWN: &str = "-XX:+UseEpsilonGC";
 
-    fn flags(options: &str) -> HeapFlags {
-        VmOptions::parse(&options.split_whitespace().map(str::to_owned).collect::<Vec<_>>()).unwrap().flags.heap
+    fn flags(options: &str) -> Flags {
+        VmOptions::parse(options.split_whitespace()).unwrap().flags
     }
 
-    fn chosen(options: &str, machine: Machine) -> Result<&'static str> {
-        flags(options).choose_pair(machine).map(|pair| pair.spelling)
+    fn with_own() -> Collectors {
+        Collectors { fixed: None, flagged: vec![("UseEpsilonGC", Box::new(merapi_gc_serial::serial))] }
+    }
+
+    fn chosen(options: &str, machine: Machine) -> &'static str {
+        match with_own().choose(&mut flags(options), machine).unwrap() {
+            Choice::Stock(pair) => pair.spelling,
+            Choice::Custom(_) => OWN,
+        }
+    }
+
+    fn refusal(collectors: &Collectors, options: &str) -> String {
+        collectors.settle(&mut flags(options), SERVER).err().unwrap().to_string()
     }
 
     #[test]
-    fn each_pair_is_chosen_by_its_spelling_on_any_machine() {
-        for pair in &PAIRS {
-            assert_eq!(chosen(pair.spelling, SERVER), Ok(pair.spelling));
-            assert_eq!(chosen(pair.spelling, Machine { cpus: 1, ..SERVER }), Ok(pair.spelling));
+    fn each_collector_is_chosen_by_its_spelling_on_any_machine() {
+        for spelling in PAIRS.iter().map(|pair| pair.spelling).chain([OWN]) {
+            assert_eq!(chosen(spelling, SERVER), spelling);
+            assert_eq!(chosen(spelling, Machine { cpus: 1, ..SERVER }), spelling);
         }
     }
 
     #[test]
     fn the_default_is_parallel_given_two_cpus_and_two_gigabytes() {
-        assert_eq!(chosen("", SERVER), Ok("-XX:+UseParallelGC"));
-        assert_eq!(chosen("", Machine { cpus: 1, ..SERVER }), Ok("-XX:+UseSerialGC"));
-        assert_eq!(chosen("", Machine { memory_bytes: 1 << 30, ..SERVER }), Ok("-XX:+UseSerialGC"));
-        assert_eq!(chosen("-XX:-UseParallelGC", SERVER), Ok("-XX:+UseSerialGC"));
+        assert_eq!(chosen("", SERVER), "-XX:+UseParallelGC");
+        assert_eq!(chosen("-XX:+UseEpsilonGC -XX:-UseEpsilonGC -XX:-UseZGC", SERVER), "-XX:+UseParallelGC");
+        assert_eq!(chosen("", Machine { cpus: 1, ..SERVER }), "-XX:+UseSerialGC");
+        assert_eq!(chosen("", Machine { memory_bytes: 1 << 30, ..SERVER }), "-XX:+UseSerialGC");
+        assert_eq!(chosen("-XX:-UseParallelGC", SERVER), "-XX:+UseSerialGC");
     }
 
     #[test]
     fn what_cannot_be_had_is_refused_with_what_can() {
-        let refusal = |options| flags(options).settle(SERVER).unwrap_err().to_string();
-        assert!(refusal("-XX:+UseParNewGC -XX:+UseParallelOldGC").contains("-XX:+UseConcMarkSweepGC -XX:-UseParNewGC"));
-        assert!(refusal("-Xmx40g").contains("-Xmx32704m"));
-        assert!(refusal("-Xms64m -Xmx32m").contains("Initial heap size"));
-        assert!(refusal("-XX:SurvivorRatio=0").contains("SurvivorRatio"));
+        let stock = |options| refusal(&Collectors::default(), options);
+        assert!(stock("-XX:+UseParNewGC -XX:+UseParallelOldGC").contains("-XX:+UseConcMarkSweepGC -XX:-UseParNewGC"));
+        assert!(stock("-Xmx40g").contains("-Xmx32704m"));
+        assert!(stock("-Xms64m -Xmx32m").contains("Initial heap size"));
+        assert!(stock("-XX:SurvivorRatio=0").contains("SurvivorRatio"));
+        assert!(stock(OWN).contains("has no Epsilon collector"));
+        assert!(stock("-XX:+UseSerailGC").contains("Did you mean 'UseSerialGC'?"));
+        assert!(refusal(&with_own(), "-XX:+UseEpsilonGC -XX:+UseG1GC").ends_with(OWN));
     }
 
     #[test]
     fn settling_fills_in_the_defaults() {
         let mut flags = flags("-XX:+UseConcMarkSweepGC");
-        assert_eq!(flags.settle(SERVER).unwrap().0.max_bytes, 2 << 30);
-        assert_eq!(
-            (flags.parallel_threads, flags.concurrent_threads, flags.max_tenuring_threshold),
-            (Some(18), Some(5), Some(6))
-        );
+        Collectors::default().settle(&mut flags, SERVER).unwrap();
+        let HeapFlags { max_heap_size, parallel_threads, concurrent_threads, max_tenuring_threshold, .. } = flags.heap;
+        assert_eq!(max_heap_size, Some(Size(2 << 30)));
+        assert_eq!((parallel_threads, concurrent_threads, max_tenuring_threshold), (Some(18), Some(5), Some(6)));
     }
 }

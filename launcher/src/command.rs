@@ -105,7 +105,7 @@ impl VmOptions {
     /// Reads options, after those in `JAVA_TOOL_OPTIONS` and before those in `_JAVA_OPTIONS`.
     pub fn parse_with_environment(options: Vec<String>, environment: Environment<'_>) -> Result<Self> {
         let [before, after] = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(|name| options_in(environment, name, ""));
-        Self::parse(&[before?, options, after?].concat())
+        Self::parse([before?, options, after?].concat())
     }
 }
 

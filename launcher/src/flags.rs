@@ -1,5 +1,6 @@
 //! The `-XX` flags. Each is declared once, with its type, default, range and help, in a `flag_group!`.
 
+#[cfg_attr(not(feature = "compiler"), path = "flags/no_compiler.rs")]
 mod compiler;
 mod heap;
 mod hints;
@@ -11,8 +12,9 @@ pub use heap::HeapFlags;
 pub use runtime::RuntimeFlags;
 pub use value::{FlagValue, Setting, Size};
 
+use std::collections::BTreeMap;
+
 use merapi_memory::Machine;
-use merapi_services::management::VmFlag;
 
 use crate::Result;
 use crate::error::refuse;
@@ -99,6 +101,8 @@ macro_rules! all_flags {
         #[derive(Clone, Debug, Default)]
         pub struct Flags {
             $($(#[$doc])* pub $field: $group,)+
+            /// The `Use...GC` switches that no group has, which a custom build's collectors may yet claim.
+            pub other_collectors: BTreeMap<String, bool>,
         }
 
         impl Flags {
@@ -129,9 +133,27 @@ impl Flags {
     /// Applies what follows `-XX:`: `+Name`, `-Name` or `Name=value`.
     pub fn apply(&mut self, text: &str) -> Result<()> {
         let (name, setting) = Setting::split(text);
-        if self.set_known(name, setting)? || hints::is_hint(name) || self.runtime.ignore_unrecognized_options {
+        if self.set_known(name, setting)? || hints::is_hint(name) {
             return Ok(());
         }
+        match setting {
+            Setting::Switch(on) if Self::names_collector(name) => _ = self.other_collectors.insert(name.to_owned(), on),
+            _ => self.check_unknown(text)?,
+        }
+        Ok(())
+    }
+
+    /// Whether a flag's name has the form that a collector's must have.
+    pub(crate) fn names_collector(name: &str) -> bool {
+        name.starts_with("Use") && name.ends_with("GC")
+    }
+
+    /// Refuses a flag that this build does not have, unless it can do without.
+    pub(crate) fn check_unknown(&self, text: &str) -> Result<()> {
+        if self.runtime.ignore_unrecognized_options {
+            return Ok(());
+        }
+        let (name, _) = Setting::split(text);
         match hints::missing_part(name) {
             Some(_) if text.starts_with('-') => return Ok(()),
             Some(part) => refuse!("Merapi has no {part}, which -XX:{text} asks for."),
@@ -147,20 +169,6 @@ impl Flags {
         }
     }
 
-    /// Every flag for management, with who chose its value. `given` is what the options alone made of the flags.
-    pub(crate) fn with_origins(&self, given: &Self) -> Vec<VmFlag> {
-        let flags = self.describe().into_iter().zip(given.describe()).zip(Self::default().describe());
-        let with_origin = |((flag, given), default): ((FlagInfo, FlagInfo), FlagInfo)| {
-            let origin = match () {
-                () if given.value != default.value => "VM_CREATION",
-                () if flag.value != default.value => "ERGONOMIC",
-                () => "DEFAULT",
-            };
-            VmFlag { name: flag.name, value: flag.value, origin }
-        };
-        flags.map(with_origin).collect()
-    }
-
     /// The CPUs and memory that the VM is to assume.
     pub(crate) fn machine(&self) -> Machine {
         let detected = if self.runtime.use_container_support { Machine::detect() } else { Machine::whole() };
@@ -170,12 +178,10 @@ impl Flags {
         }
     }
 
-    /// The table that `-XX:+PrintFlagsFinal` prints, with the collector and the sizes that the VM would choose.
-    pub fn table(&self) -> Result<String> {
-        let mut settled = self.clone();
-        settled.heap.settle(self.machine())?;
+    /// The table that `-XX:+PrintFlagsFinal` prints, with `more` flags that a custom build adds.
+    pub(crate) fn table(&self, more: impl Iterator<Item = FlagInfo>) -> String {
         let row = |flag: FlagInfo| format!("{:>7} {:<36} = {:<12} {}\n", flag.kind, flag.name, flag.value, flag.help);
-        Ok(settled.describe().into_iter().map(row).collect())
+        self.describe().into_iter().chain(more).map(row).collect()
     }
 }
 
@@ -213,8 +219,8 @@ mod tests {
 
     #[test]
     fn a_missing_part_is_refused_by_name_unless_it_is_switched_off() {
-        assert!(refusal("+UseZGC").contains("has no Z collector"));
-        Flags::default().apply("-UseZGC").unwrap();
+        assert!(refusal("+EnableJVMCI").contains("has no JVMCI"));
+        Flags::default().apply("-EnableJVMCI").unwrap();
     }
 
     #[test]

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use merapi_natives::Assertions;
 use merapi_runtime::Verification;
-use merapi_services::log::LogConfig;
 
 use crate::Result;
 use crate::error::refuse;
 use crate::flags::{Flags, Size};
+use crate::services::{LogConfig, apply_log};
 
 const SMALLEST_STACK: usize = 136 << 10;
 const LARGEST_STACK: usize = 1 << 30;
@@ -88,16 +88,19 @@ pub struct VmOptions {
     pub agents: Vec<Agent>,
     /// The options as they were given, for `RuntimeMXBean.getInputArguments`.
     pub arguments: Vec<String>,
+    /// Whether a host program owns the process, so that the VM installs no signal handler and no panic hook.
+    pub is_embedded: bool,
 }
 
 impl VmOptions {
     /// Reads options in order; a later one wins.
-    pub fn parse(options: &[String]) -> Result<Self> {
+    pub fn parse(options: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+        let options: Vec<_> = options.into_iter().collect();
         let mut parsed = Self::default();
         // This flag covers the options before it too.
         parsed.flags.runtime.ignore_unrecognized_options =
-            options.iter().any(|option| option == "-XX:+IgnoreUnrecognizedVMOptions");
-        options.iter().try_for_each(|option| parsed.apply(option))?;
+            options.iter().any(|option| option.as_ref() == "-XX:+IgnoreUnrecognizedVMOptions");
+        options.iter().try_for_each(|option| parsed.apply(option.as_ref()))?;
         Ok(parsed)
     }
 
@@ -204,7 +207,7 @@ impl VmOptions {
             ("--finalization=enabled", "") => self.finalization_disabled = false,
             ("--finalization=disabled", "") => self.finalization_disabled = true,
             ("-verbose", "class" | "") => self.verbose_class = true,
-            ("-Xlog", text) => self.apply_log(text)?,
+            ("-Xlog", text) => apply_log(&mut self.log, text)?,
             ("-Xloggc", file) if !file.is_empty() => self.gc_log_file = Some(file.to_owned()),
             ("-javaagent", agent) => {
                 let (jar, arguments) = agent.split_once('=').map_or((agent, None), |(jar, text)| (jar, Some(text)));

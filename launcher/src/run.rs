@@ -42,13 +42,8 @@ fn grow_native_heaps_in_large_steps() {
 
 fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
     let mut command = Command::parse(std::env::args_os().skip(1), &|name| std::env::var(name).ok())?;
-    if command.options.flags.runtime.print_flags_final {
-        print(Stream::Out, &command.options.flags.table()?);
-    }
-    match command.action {
-        Action::Help(stream) => print_usage(stream, 0),
-        Action::Nothing if command.show_settings.is_none() => print_usage(Stream::Error, 1),
-        _ => {}
+    if let Action::Help(stream) = command.action {
+        print_usage(stream, 0);
     }
     let jdk = Jdk::find()?;
     let main = match &command.action {
@@ -61,7 +56,14 @@ fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
             .options
             .set_property("sun.java.command", words.collect::<Vec<_>>().join(OsStr::new(" ")).to_string_lossy());
     }
-    let vm = customize(VmBuilder::new(jdk, command.options.clone())).build()?;
+    let builder = customize(VmBuilder::new(jdk, command.options.clone()));
+    if command.options.flags.runtime.print_flags_final {
+        print(Stream::Out, &builder.flag_table()?);
+    }
+    let vm = builder.build()?;
+    if matches!(command.action, Action::Nothing) && command.show_settings.is_none() {
+        print_usage(Stream::Error, 1);
+    }
     Ok(vm.spawn(0, move |thread| {
         if let Err(report) = command.options.boot(thread) {
             eprintln!("{report}");

@@ -19,6 +19,21 @@ pub struct HeapContext {
     pub shapes: Arc<ShapeTable>,
     /// Where the collector reports what it does.
     pub events: Arc<Events>,
+    /// A custom build's policy for the space that mutators allocate in.
+    pub allocator: Option<Arc<AllocatorConstructor>>,
+}
+
+/// Builds an allocator over empty, zeroed memory. Each collection ends the allocator, and a new one is built after it.
+pub type AllocatorConstructor = dyn Fn(Span) -> Box<dyn Allocator> + Send + Sync;
+
+impl HeapContext {
+    /// Asks the collector to allocate through what `constructor` builds. See [`AllocatorConstructor`].
+    pub fn with_allocator<A: Allocator + 'static>(
+        self,
+        constructor: impl Fn(Span) -> A + Send + Sync + 'static,
+    ) -> Self {
+        Self { allocator: Some(Arc::new(move |memory| Box::new(constructor(memory)))), ..self }
+    }
 }
 
 /// Builds a collector, such as `merapi_gc_serial::serial`.
@@ -160,6 +175,7 @@ pub unsafe trait Collector: Send + Sync {
 ///
 /// # Safety
 /// Memory that is handed out is aligned, lies in the space, and is not handed out again until it is retired or freed.
+/// The rest stays walkable: the allocator writes nothing there, except by [`Object::fill`].
 pub unsafe trait Allocator: Send + Sync {
     /// Takes a buffer of at least `least` bytes, and at most `desired`, which is no smaller.
     fn refill(&self, least: usize, desired: usize) -> Option<Span>;

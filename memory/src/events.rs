@@ -129,6 +129,12 @@ pub trait Listener: Send + Sync {
     fn notify(&self, event: Event<'_>);
 }
 
+impl<F: Fn(Event<'_>) + Send + Sync> Listener for F {
+    fn notify(&self, event: Event<'_>) {
+        self(event);
+    }
+}
+
 /// A heap's listeners.
 #[derive(Default)]
 pub struct Events {

@@ -29,7 +29,8 @@ impl Heap {
         constructor: impl FnOnce(HeapContext) -> Result<Arc<dyn Collector>, ConfigError>,
     ) -> Result<Self, ConfigError> {
         config.validate()?;
-        let context = HeapContext { config, shapes: Arc::new(ShapeTable::new()?), events: Arc::default() };
+        let context =
+            HeapContext { config, shapes: Arc::new(ShapeTable::new()?), events: Arc::default(), allocator: None };
         let collector = constructor(context.clone())?;
         let description = collector.describe();
         Ok(Self {

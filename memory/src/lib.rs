@@ -25,7 +25,10 @@ mod verify;
 pub use access::{log_old_value_slow, store_slow};
 pub use address::{Address, HeapBase, Ref, Slot, Span};
 pub use barrier::{Barrier, BarrierHooks};
-pub use collector::{AllocationError, Allocator, Collector, Constructor, Description, HeapContext, Pool, Step, Usage};
+pub use collector::{
+    AllocationError, Allocator, AllocatorConstructor, Collector, Constructor, Description, HeapContext, Pool, Step,
+    Usage,
+};
 pub use config::{ConfigError, HeapConfig, RegionPolicy, Stress};
 pub use events::{Cause, Collection, Event, Events, Listener, RarePath, Tenuring};
 pub use header::{Header, HeaderCell, LockState};

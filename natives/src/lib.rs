@@ -16,7 +16,7 @@ mod null_message;
 mod process;
 mod reflect;
 mod shortcuts;
-mod values;
+pub mod values;
 mod x86_64;
 
 pub use instrument::{attach_agent, load_module, start_agent};

@@ -31,6 +31,10 @@ pub struct Settings {
     pub null_messages: bool,
     /// Whether the termination signals are left to the process.
     pub reduced_signals: bool,
+    /// Whether `SIGBUS` is left to the process, so that an access beyond the end of a mapped file does not throw.
+    pub leaves_faults: bool,
+    /// Finds the natives of a host program, which come before all others.
+    pub host_natives: fn(&Vm, MethodRef) -> Option<&'static Native>,
     /// What `SIGQUIT` does.
     pub on_quit: fn(&mut Thread) -> Result<()>,
 }
@@ -93,7 +97,9 @@ impl JdkNatives {
 impl Natives for JdkNatives {
     fn start(&self, thread: &mut Thread) -> Result<()> {
         linux::signals::survive_failed_writes();
-        linux::truncation::install_handler();
+        if !self.settings.leaves_faults {
+            linux::truncation::install_handler();
+        }
         self.open_libraries(thread.vm()).map_err(|problem| thread.throw("java/lang/UnsatisfiedLinkError", problem))
     }
 
@@ -105,8 +111,8 @@ impl Natives for JdkNatives {
         if method.linker.is_some() {
             return Ok(&foreign::DOWNCALL);
         }
-        let own = method.class.loader.is_boot().then(|| binding::find(&self.tables, method)).flatten();
-        own.map_or_else(|| jni::link(thread, method), Ok)
+        let own = || method.class.loader.is_boot().then(|| binding::find(&self.tables, method))?;
+        (self.settings.host_natives)(thread.vm(), method).or_else(own).map_or_else(|| jni::link(thread, method), Ok)
     }
 
     fn shortcut(&self, thread: &Thread, method: MethodRef) -> Option<LeafFn> {

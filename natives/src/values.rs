@@ -8,7 +8,7 @@ use merapi_runtime::{Arg, Obj, Root, Value};
 use smallvec::SmallVec;
 
 /// Extends a narrow value, of which only its own bits mean anything.
-pub(crate) fn extend(ty: BasicType, bits: u64) -> u64 {
+pub fn extend(ty: BasicType, bits: u64) -> u64 {
     match ty {
         BasicType::Boolean => u64::from(bits as u8 != 0),
         BasicType::Byte => bits as i8 as u64,
@@ -21,7 +21,7 @@ pub(crate) fn extend(ty: BasicType, bits: u64) -> u64 {
 }
 
 /// An identity or widening conversion (JLS 5.1.2) of an extended value; `None` if there is none.
-pub(crate) fn widen(from: BasicType, bits: u64, to: BasicType) -> Option<u64> {
+pub fn widen(from: BasicType, bits: u64, to: BasicType) -> Option<u64> {
     use BasicType::*;
     match (from, to) {
         _ if from == to => Some(bits),
@@ -37,18 +37,14 @@ pub(crate) fn widen(from: BasicType, bits: u64, to: BasicType) -> Option<u64> {
 ///
 /// # Safety
 /// The slots hold a value of type `ty`.
-pub(crate) unsafe fn take_argument(slots: &mut *const u32, ty: BasicType) -> u64 {
+pub unsafe fn take_argument(slots: &mut *const u32, ty: BasicType) -> u64 {
     let slot = std::mem::replace(slots, slots.wrapping_add(ty.slots().into()));
     // SAFETY: the caller vouches for the slots.
     unsafe { if ty.slots() == 2 { slot.cast::<u64>().read_unaligned() } else { *slot as i32 as u64 } }
 }
 
 /// The arguments of a call, from its first, if that is given apart, and a value for each of the others.
-pub(crate) fn arguments<'a>(
-    method: MethodRef,
-    receiver: Option<&'a Root>,
-    values: &'a [Value],
-) -> SmallVec<[Arg<'a>; 8]> {
+pub fn arguments<'a>(method: MethodRef, receiver: Option<&'a Root>, values: &'a [Value]) -> SmallVec<[Arg<'a>; 8]> {
     let rest = method.argument_types().skip(receiver.iter().len()).zip(values).map(|pair| match pair {
         (_, Value::Ref(object)) => Arg::Ref(object.as_deref()),
         (BasicType::Long, &Value::Bits(bits)) => Arg::Long(bits as i64),
@@ -60,7 +56,7 @@ pub(crate) fn arguments<'a>(
 }
 
 /// Reads a primitive field.
-pub(crate) fn field_bits(object: Obj<'_>, field: FieldRef) -> u64 {
+pub fn field_bits(object: Obj<'_>, field: FieldRef) -> u64 {
     let bits = match field.ty {
         BasicType::Boolean | BasicType::Byte => object.get::<u8>(field).into(),
         BasicType::Char => object.get::<u16>(field).into(),

@@ -109,7 +109,7 @@ impl Generations {
     /// See [`HeapCore::allocate_or_collect`](crate::HeapCore::allocate_or_collect).
     pub(super) fn collect_for_allocation(&self, world: &dyn World, bytes: usize) -> Result<bool, AllocationError> {
         let cause = Cause::AllocationFailure;
-        let fits_eden = || !self.starts_old(bytes) && self.eden.room() >= bytes;
+        let fits_eden = || !self.starts_old(bytes) && self.eden.fits(bytes, self.eden.room());
         let has_room = || self.old_room() >= bytes || self.grow_eden_for(bytes);
         if self.starts_old(bytes) {
             self.collect_full(world, cause);
@@ -130,10 +130,11 @@ impl Generations {
     }
 
     fn grow_eden_for(&self, bytes: usize) -> bool {
-        if self.eden.room() < bytes && self.eden.used().bytes() + bytes <= self.layout.max_young.eden {
+        let fits = || self.eden.fits(bytes, self.eden.room());
+        if !fits() && self.eden.used().bytes() + bytes <= self.layout.max_young.eden {
             self.resize_young(self.layout.max_young);
         }
-        self.eden.room() >= bytes
+        fits()
     }
 
     /// Pages in some more of the memory that the next young collection is likely to copy into.
@@ -179,6 +180,7 @@ impl Generations {
         let (core, base) = (&*self.core, self.core.arena.base());
         let mut history = self.history.lock();
         core.retire_buffers(world);
+        self.eden.close();
         self.dirty_fresh_objects();
         self.old.before_young();
         let mut card_runs = Vec::new();
@@ -271,6 +273,7 @@ impl Generations {
         self.core.record(self, world, Report::full(&self.core, cause), |report| {
             let (core, layout) = (&*self.core, &self.layout);
             core.retire_buffers(world);
+            self.eden.close();
             self.fresh_old.lock().clear();
             self.old.before_full(report.id, cause == Cause::AllocationFailure);
 

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod collect;
+mod eden;
 mod layout;
 mod old;
 mod young;
@@ -20,10 +21,11 @@ use merapi_memory::{
 use parking_lot::Mutex;
 
 use self::collect::History;
+use self::eden::Eden;
 pub use self::layout::{Layout, YoungSizes};
 pub use self::old::{OldCollector, OldProfile, SlidingOld};
 pub use self::young::{AgeDrivenYoung, YoungCollector, YoungProfile, YoungSample};
-use crate::{BumpSpace, HeapCore, allocate_buffered};
+use crate::{BumpSpace, HeapCore};
 
 /// At least this many allocation buffers fit in eden.
 const BUFFERS_PER_EDEN: usize = 32;
@@ -53,7 +55,7 @@ pub struct Generations {
     old: Box<dyn OldCollector>,
     old_profile: OldProfile,
     old_span: Span,
-    eden: BumpSpace,
+    eden: Eden,
     survivors: [BumpSpace; 2],
     /// Which survivor space holds objects.
     from: AtomicUsize,
@@ -70,7 +72,7 @@ pub fn compose(
     young: YoungConstructor,
     old: OldConstructor,
 ) -> Result<Arc<dyn Collector>, ConfigError> {
-    let config = &context.config;
+    let (config, allocator) = (&context.config, context.allocator.clone());
     let young = young(config, config.max_tenuring_threshold.unwrap_or(old.profile.max_tenuring_threshold));
     let young_profile = young.profile();
     let layout = Layout::new(config, young_profile.resizes_survivors, old.profile.young_bytes_per_worker);
@@ -86,7 +88,7 @@ pub fn compose(
     };
     core.arena.open_space(old_span, layout.initial_old);
     Ok(Arc::new(Generations {
-        eden: open(eden, initial.eden),
+        eden: Eden::new(open(eden, initial.eden), allocator),
         survivors: [first_survivor, second_survivor].map(|span| open(span, initial.survivor)),
         old: (old.build)(Arc::clone(&core), old_span, layout.initial_old)?,
         old_profile: old.profile,
@@ -126,7 +128,7 @@ impl Generations {
     }
 
     fn starts_old(&self, bytes: usize) -> bool {
-        bytes > self.eden.capacity() || (bytes > self.pretenure_bytes && self.old_room() >= bytes)
+        !self.eden.fits(bytes, self.eden.capacity()) || (bytes > self.pretenure_bytes && self.old_room() >= bytes)
     }
 
     fn try_allocate(&self, mutator: &Mutator, bytes: usize, beyond_limits: bool) -> Option<Address> {
@@ -150,9 +152,7 @@ impl Generations {
         }
         // Nobody checks the size of an object that fits in a buffer, so none may have room for one that starts old.
         let largest_buffer = (eden_bytes / BUFFERS_PER_EDEN).min(self.pretenure_bytes);
-        allocate_buffered(&self.core, mutator, bytes, largest_buffer, |least, desired| {
-            self.eden.take_zeroed(&self.core.arena, least, desired)
-        })
+        self.eden.allocate(&self.core, mutator, bytes, largest_buffer)
     }
 
     fn allocate_old(&self, mutator: &Mutator, bytes: usize, may_grow: bool) -> Option<Address> {
@@ -246,7 +246,7 @@ unsafe impl Collector for Generations {
         let [eden, survivor] = self.young_profile.pools;
         let survivor_used = from.used().bytes() + to.used().bytes();
         vec![
-            pool(eden, true, initial_young.eden, self.eden.used().bytes(), self.eden.capacity(), max_young.eden),
+            pool(eden, true, initial_young.eden, self.eden.taken_bytes(), self.eden.capacity(), max_young.eden),
             pool(survivor, true, initial_young.survivor, survivor_used, from.capacity(), max_young.survivor),
             pool(
                 self.old_profile.pool,

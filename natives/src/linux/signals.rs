@@ -65,10 +65,15 @@ pub(crate) fn raise(signal: c_int) {
 }
 
 /// Makes a write to a closed pipe or past the size limit fail rather than kill. Children would inherit `SIG_IGN`.
+/// A host's own handler stays.
 pub(crate) fn survive_failed_writes() {
     extern "C" fn do_nothing(_: c_int) {}
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         // SAFETY: the handler does nothing.
-        unsafe { exchange_handler(signal, Some(do_nothing as *const () as usize)) };
+        unsafe {
+            if let Some(libc::SIG_DFL | libc::SIG_IGN) = exchange_handler(signal, None) {
+                exchange_handler(signal, Some(do_nothing as *const () as usize));
+            }
+        }
     }
 }
