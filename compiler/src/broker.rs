@@ -23,6 +23,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(128);
 const RANKING_PERIOD: Duration = Duration::from_millis(4);
 /// Optimising a method costs more, and saves less on each call, than compiling an interpreted one.
 const COMPILED_CALLS_PER_CALL: u32 = 128;
+/// The interpreter counts in a method from this fraction of the compile threshold on.
+const WARM_FRACTION: u32 = 8;
 
 /// Something to compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +88,11 @@ impl Broker {
                 self.request(thread, Task { method, loop_header, tier }, options.in_background);
             }
         };
-        if has_hot_loop || Record::interpreted_work(method) >= options.compile_threshold {
+        let work = Record::interpreted_work(method);
+        if work >= options.compile_threshold / WARM_FRACTION {
+            self.vm.parts.engine.start_counting(method);
+        }
+        if has_hot_loop || work >= options.compile_threshold {
             start(None);
         }
         loop_header.filter(|_| has_hot_loop).and_then(|_| {

@@ -8,10 +8,12 @@ mod build;
 pub mod ir;
 mod options;
 mod passes;
+mod profile;
 mod record;
 
 pub use broker::{Backend, Broker, Task};
 pub use build::{Refusal, Root, Unit, build};
 pub use options::{Options, Tier};
 pub use passes::optimize;
+pub use profile::{Heat, MethodFacts, Share, SiteFacts};
 pub use record::Record;

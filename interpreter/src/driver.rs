@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use merapi_bytecode::{Index, Instr};
 use merapi_classloader::{Annotation, LinkError, MethodRef};
 use merapi_runtime::parts::{Engine, RebuiltFrame, Resumption, SiteProfile};
-use merapi_runtime::{Activation, Result, STACK_GAP, Thread};
+use merapi_runtime::{Activation, Counts, Result, STACK_GAP, Thread};
 
 use crate::entry::{self, ANCHOR_CALL, BY_DRIVER, COMPILED};
 use crate::op::{Exit, Op, Registers};
@@ -63,6 +63,14 @@ unsafe impl Engine for Interpreter {
 
     fn profile(&self, method: MethodRef, at: Index) -> SiteProfile {
         Threaded::of(method).map_or(SiteProfile::Unknown, |threaded| threaded.inspect(at).1)
+    }
+
+    fn start_counting(&self, method: MethodRef) {
+        Threaded::of(method).into_iter().for_each(Threaded::start_counting);
+    }
+
+    fn counts(&self, method: MethodRef) -> Option<&'static Counts> {
+        Threaded::of(method)?.counts()
     }
 
     fn instruction_at(&self, method: MethodRef, ip: *const ()) -> Index {

@@ -9,6 +9,7 @@ use crate::op::{Chain, Exit, Handler, Registers, Step, Then, handler};
 use crate::steps::arithmetic::*;
 use crate::steps::branches::*;
 use crate::steps::calls::*;
+use crate::steps::counting::{CountClass, CountSide};
 use crate::steps::objects::*;
 use crate::steps::values::{Immediate, InSlot};
 
@@ -286,6 +287,26 @@ impl Opcode {
             PutBool Put8 Put16 Put32 Put64 PutRef PutImm8 PutImm16 PutImm32 PutImm64 PutNull
             PutStaticBool PutStatic8 PutStatic16 PutStatic32 PutStatic64 PutStaticRef
             PutStaticImm8 PutStaticImm16 PutStaticImm32 PutStaticImm64 PutStaticNull
+        }
+    }
+
+    /// The handler for this step in a method that counts, if the step has something to count.
+    pub(crate) fn counting_handler(self) -> Option<Handler> {
+        macro_rules! counted {
+            (sides { $($branch:ident)* } classes { $($site:ident)* }) => {
+                match self {
+                    $(Opcode::$branch => Some(handler::<Then<CountSide<step::$branch>, Then<step::$branch>>>),)*
+                    $(Opcode::$site => Some(handler::<Then<CountClass, Then<step::$site>>>),)*
+                    _ => None,
+                }
+            };
+        }
+        counted! {
+            sides {
+                IfInRange IfEqual IfUnequal IfLess IfNotLess IfLong IfLongImm IfFloat IfDouble
+                BackIfInRange BackIfEqual BackIfUnequal BackIfLess BackIfNotLess
+            }
+            classes { CallCachedTwice CallVirtual CallInterface Cast Is StoreRef }
         }
     }
 

@@ -26,5 +26,6 @@ macro_rules! straight_steps {
 pub(crate) mod arithmetic;
 pub(crate) mod branches;
 pub(crate) mod calls;
+pub(crate) mod counting;
 pub(crate) mod objects;
 pub(crate) mod values;

@@ -1,8 +1,11 @@
 //! A method's threaded code: making it from the register form, and rewriting it as its instructions resolve.
 
+use std::sync::OnceLock;
+
 use merapi_bytecode::{BinaryOp, Code, Cond, Conversion, Index, Instr, Kind, Operand, Type};
 use merapi_classloader::MethodRef;
 use merapi_memory::ShapeId;
+use merapi_runtime::Counts;
 use merapi_runtime::parts::SiteProfile;
 use parking_lot::Mutex;
 
@@ -37,6 +40,7 @@ pub(crate) struct Threaded {
     pub(crate) ops: Box<[Op]>,
     /// What each instruction is now; `None` for one that takes no part in fusion. Held while rewriting.
     opcodes: Mutex<Box<[Option<Opcode>]>>,
+    counts: OnceLock<Box<Counts>>,
 }
 
 impl Threaded {
@@ -44,6 +48,18 @@ impl Threaded {
     #[inline]
     pub(crate) fn of(method: MethodRef) -> Option<&'static Threaded> {
         method.state_if_used()?.interpreter.get()?.downcast_ref()
+    }
+
+    /// As [`Threaded::of`], with no test of the cell's type.
+    ///
+    /// # Safety
+    /// The interpreter is running the method.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn of_running(method: MethodRef) -> Option<&'static Threaded> {
+        let cell = method.state_if_used()?.interpreter.get()?;
+        // SAFETY: the interpreter has filled the cell.
+        Some(unsafe { &*std::ptr::from_ref(&**cell).cast() })
     }
 
     pub(crate) fn new(code: &'static Code, boolean_array: ShapeId) -> Threaded {
@@ -54,11 +70,26 @@ impl Threaded {
             Op::new(encoding.handler(), encoding.operands)
         };
         let ops = code.instrs().iter().enumerate().map(encode).collect();
-        let threaded = Threaded { code, ops, opcodes: Mutex::new(opcodes.into()) };
-        let opcodes = threaded.opcodes.lock();
-        (0..opcodes.len()).for_each(|at| threaded.fuse(&opcodes, at));
-        drop(opcodes);
+        let threaded = Threaded { code, ops, opcodes: Mutex::new(opcodes.into()), counts: OnceLock::new() };
+        threaded.fuse_all();
         threaded
+    }
+
+    fn fuse_all(&self) {
+        let opcodes = self.opcodes.lock();
+        (0..opcodes.len()).for_each(|at| self.fuse(&opcodes, at));
+    }
+
+    #[inline(always)]
+    pub(crate) fn counts(&self) -> Option<&Counts> {
+        self.counts.get().map(|counts| &**counts)
+    }
+
+    /// Gives each instruction that has something to count a handler that does so.
+    pub(crate) fn start_counting(&self) {
+        if self.counts().is_none() && self.counts.set(Box::new(Counts::new(self.code))).is_ok() {
+            self.fuse_all();
+        }
     }
 
     #[inline]
@@ -128,6 +159,10 @@ impl Threaded {
 
     #[inline]
     fn fuse(&self, opcodes: &[Option<Opcode>], at: usize) {
+        let counting_handler = |opcode: Opcode| self.counts().and_then(|_| opcode.counting_handler());
+        if let Some(handler) = opcodes[at].and_then(counting_handler) {
+            return self.ops[at].set_handler(handler);
+        }
         let Some(first) = opcodes[at].filter(|opcode| opcode.can_lead()) else { return };
         // A jump is not told when its target changes, so it takes along only what is final.
         let follow = |at: usize| match self.code.instrs()[at] {
@@ -137,7 +172,9 @@ impl Threaded {
             _ => Some(at + 1).filter(|&next| next < opcodes.len()),
         };
         let second = follow(at);
-        let opcode_at = |at: Option<usize>| at.and_then(|at| opcodes[at]).unwrap_or(Pending);
+        let opcode_at = |at: Option<usize>| {
+            at.and_then(|at| opcodes[at]).filter(|&next| counting_handler(next).is_none()).unwrap_or(Pending)
+        };
         self.ops[at].set_handler(first.fused_handler(opcode_at(second), || opcode_at(second.and_then(follow))));
     }
 }

@@ -9,6 +9,7 @@ mod backtrace;
 mod boot;
 mod call;
 mod classes;
+mod counts;
 mod crash;
 mod dependencies;
 mod exception;
@@ -30,6 +31,7 @@ mod vm;
 
 pub use call::{Arg, Value};
 pub use classes::{ClassOrigin, HiddenOptions};
+pub use counts::{BranchCounts, ClassCounts, Counts};
 pub use crash::install_crash_report;
 pub use dependencies::{CodeId, Dependencies};
 pub use exception::{Result, Thrown};

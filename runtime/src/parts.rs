@@ -10,7 +10,7 @@ use merapi_bytecode::Index;
 use merapi_classloader::{Arena, MethodRef};
 use merapi_memory::{RootVisitor, ShapeId};
 
-use crate::{Activation, ClassOrigin, CodeId, Frame, Result, Stopped, Thread, Vm};
+use crate::{Activation, ClassOrigin, CodeId, Counts, Frame, Result, Stopped, Thread, Vm};
 
 /// An interpreted frame to rebuild from a compiled one.
 pub struct RebuiltFrame<'a> {
@@ -73,6 +73,14 @@ pub unsafe trait Engine: Send + Sync {
     /// What the interpreter has seen at instruction `at` of a translated method. Any thread may ask.
     fn profile(&self, _method: MethodRef, _at: Index) -> SiteProfile {
         SiteProfile::Unknown
+    }
+
+    /// Starts to count in a method that has run, if it does not yet.
+    fn start_counting(&self, _method: MethodRef) {}
+
+    /// What has been counted since [`Engine::start_counting`]. Any thread may ask.
+    fn counts(&self, _method: MethodRef) -> Option<&'static Counts> {
+        None
     }
 
     /// Which instruction the `ip` of an interpreted frame stands for.

@@ -8,9 +8,9 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::CallConv;
 use merapi_bytecode::{Kind, Slot, Type};
-use merapi_classloader::{Dispatch, Method, MethodRef, Supertype};
-use merapi_compiler::Record;
+use merapi_classloader::{ClassRef, Dispatch, Method, MethodRef, Supertype};
 use merapi_compiler::ir::{Callee, Routine, Value};
+use merapi_memory::ShapeId;
 use smallvec::SmallVec;
 
 use super::{FLAGS, Lowering, register_type};
@@ -64,6 +64,11 @@ impl Lowering<'_> {
             clif::GlobalValueData::Symbol { name: self.name(address), offset: 0.into(), colocated: false, tls: false };
         let symbol = self.cursor.func.create_global_value(data);
         self.ins().symbol_value(types::I64, symbol)
+    }
+
+    /// The id of a class, for use as an immediate. No id gets into code in any other way.
+    pub(super) fn shape_id(&mut self, class: ClassRef) -> ShapeId {
+        class.id
     }
 
     fn signature_for(
@@ -160,8 +165,8 @@ impl Lowering<'_> {
         self.reinterpret(register, result_type(self.graph.kind(value)))
     }
 
-    pub(super) fn count_call(&mut self, weight: u32) -> Option<clif::Value> {
-        let counter = self.symbol(Record::of(self.unit.task.method).calls.as_ptr() as usize);
+    pub(super) fn count(&mut self, counter: usize, weight: u32) -> Option<clif::Value> {
+        let counter = self.symbol(counter);
         let count = self.load(types::I32, counter, 0);
         let count = self.ins().iadd_imm_u(count, i64::from(weight));
         self.ins().store(FLAGS, count, counter, 0);

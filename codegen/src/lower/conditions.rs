@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use merapi_bytecode::Cond;
 use merapi_classloader::{Class, ClassRef, ClassState, Dispatch, SubtypeCheck, Supertype};
@@ -65,8 +65,14 @@ impl Lowering<'_> {
         self.load(types::I64, dispatch, Dispatch::CLASS_OFFSET)
     }
 
+    fn id_word(&mut self, class: ClassRef) -> clif::Value {
+        let id = self.shape_id(class);
+        self.ins().iconst(types::I64, i64::from(id.0))
+    }
+
     fn is_id_of(&mut self, id: clif::Value, class: ClassRef) -> clif::Value {
-        self.ins().icmp_imm_u(IntCC::Equal, id, i64::from(class.id.0))
+        let wanted = self.shape_id(class);
+        self.ins().icmp_imm_u(IntCC::Equal, id, i64::from(wanted.0))
     }
 
     /// Searches a class's hashed supertypes, and gives the entry; or goes to `missing`.
@@ -79,7 +85,7 @@ impl Lowering<'_> {
         let table = self.load(types::I64, dispatch, Dispatch::SUPERTYPES_OFFSET);
         let mask = self.ins().uload16(types::I64, FLAGS, dispatch, Dispatch::MASK_OFFSET as i32);
         let (probe, found) = (self.new_block(false), self.new_block(false));
-        let first = self.ins().iconst(types::I64, i64::from(sought.id.0));
+        let first = self.id_word(sought);
         self.jump(probe, &[first]);
         self.switch_to(probe);
         let position = self.add_parameter(probe, types::I64);
@@ -134,8 +140,9 @@ impl Lowering<'_> {
         })
     }
 
-    /// Ends the current block with a test. Whatever it leaves in registers is valid on both sides.
-    pub(super) fn branch_on(&mut self, test: Test, args: &[Value], yes: clif::Block, no: clif::Block) {
+    /// Ends the current block with a test. Whatever it leaves in registers is valid on both sides. The side
+    /// for the `likely` answer comes next in the code.
+    pub(super) fn branch_on(&mut self, test: Test, args: &[Value], [yes, no]: [clif::Block; 2], likely: bool) {
         let holds = self.condition(test, args).unwrap_or_else(|| {
             let object = args[args.len() - 1];
             let (reference, first, address) = (self.operand(object), self.address_of(args[0]), self.address_of(object));
@@ -149,7 +156,20 @@ impl Lowering<'_> {
                 _ => self.is_component(id, first, yes),
             }
         });
-        self.ins().brif(holds, yes, &[], no, &[]);
+        // Cranelift lays out a branch's second target first.
+        let (jump, fall) = if likely && self.negate(holds) { (no, yes) } else { (yes, no) };
+        self.ins().brif(holds, jump, &[], fall, &[]);
+    }
+
+    /// Turns a comparison that nothing uses yet into its opposite, and says whether `condition` was one.
+    fn negate(&mut self, condition: clif::Value) -> bool {
+        let dfg = &mut self.cursor.func.dfg;
+        match dfg.value_def(condition).inst().map(|inst| &mut dfg.insts[inst]) {
+            Some(clif::InstructionData::IntCompare { cond, .. }) => *cond = cond.complement(),
+            Some(clif::InstructionData::FloatCompare { cond, .. }) => *cond = cond.complement(),
+            _ => return false,
+        }
+        true
     }
 
     /// Gives the answer, unless it has gone to `yes` or `no` already.
@@ -173,7 +193,7 @@ impl Lowering<'_> {
                 let component = self.ins().uload32(FLAGS, dispatch, Dispatch::COMPONENT_OFFSET as i32);
                 let is_no_array = self.ins().icmp_imm_u(IntCC::Equal, component, 0);
                 self.leave_if(is_no_array, no);
-                let target = self.ins().iconst(types::I64, i64::from(class.id.0));
+                let target = self.id_word(class);
                 self.call_stub(Stub::IsSubtype, &[id, target]);
                 self.stub_result()
             }
@@ -204,7 +224,7 @@ impl Lowering<'_> {
             return self.ins().uextend(types::I32, holds);
         }
         let [no, yes, join] = [(); 3].map(|()| self.new_block(false));
-        self.branch_on(test, args, yes, no);
+        self.branch_on(test, args, [yes, no], true);
         for (answer, block) in (0..).zip([no, yes]) {
             self.switch_to(block);
             let answer = self.ins().iconst(types::I32, answer);
@@ -230,7 +250,7 @@ impl Lowering<'_> {
         }
         let (failed, passed) = (self.new_block(true), self.new_block(false));
         let (yes, no) = if expected { (passed, failed) } else { (failed, passed) };
-        self.branch_on(test, args, yes, no);
+        self.branch_on(test, args, [yes, no], expected);
         self.switch_to(failed);
         // The test has loaded them all, so this leaves nothing new in registers.
         let words: SmallVec<[_; 2]> = args.iter().filter(|_| reports_operands).map(|&arg| self.operand(arg)).collect();

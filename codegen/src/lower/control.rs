@@ -73,7 +73,10 @@ impl Lowering<'_> {
             let targets: SmallVec<[_; 2]> =
                 successors.iter().map(|&to| self.new_block(self.graph[to].is_cold)).collect();
             match node.op {
-                Op::Branch(test) => self.branch_on(test, &node.args, targets[0], targets[1]),
+                Op::Branch(test) => {
+                    let [yes, no] = [0, 1].map(|side| self.graph[successors[side]].frequency);
+                    self.branch_on(test, &node.args, [targets[0], targets[1]], yes > no);
+                }
                 Op::Switch(number) => {
                     let key = self.operand(node.args[0]);
                     self.switch(key, &self.graph.switches[number as usize], &targets);

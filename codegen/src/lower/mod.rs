@@ -290,7 +290,7 @@ impl<'a> Lowering<'a> {
             Op::Lock => self.lock(value),
             Op::Unlock => self.unlock(value),
             Op::Poll => self.poll(value),
-            Op::CountCall(weight) => self.count_call(weight),
+            Op::Count(counter, weight) => self.count(counter, weight),
             Op::Leaf(routine) => self.leaf(routine, &node.args),
             Op::Shortcut(function, _) => self.shortcut(function, &node.args),
             Op::ShortcutResult => Some(self.shortcut_result(self.graph.kind(value))),

@@ -72,7 +72,8 @@ impl Lowering<'_> {
         let is_full = self.ins().icmp(IntCC::UnsignedGreaterThan, top, end);
         self.leave_if(is_full, slow);
         self.ins().store(FLAGS, top, thread, BUFFER_TOP as i32);
-        let header = self.ins().iconst(types::I32, (Header::new(class.id).0 >> 32) as i64);
+        let header = Header::new(self.shape_id(class));
+        let header = self.ins().iconst(types::I32, (header.0 >> 32) as i64);
         self.ins().store(FLAGS, header, object, SHAPE_WORD_OFFSET as i32);
         if let Some(length) = length {
             self.ins().store(FLAGS, length, object, ARRAY_LENGTH_OFFSET as i32);

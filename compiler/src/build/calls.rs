@@ -1,31 +1,23 @@
-//! Calls: finding the target, and inlining it.
+//! Calls: finding the target.
 
-use merapi_bytecode::{Code, Instr, Kind, Operand, Slot, Type};
+use merapi_bytecode::{Instr, Kind, Operand, Slot, Type};
 use merapi_classloader::{Annotation, Assumption, ClassRef, FieldRef, Linker, MethodRef};
-use merapi_runtime::parts::SiteProfile;
 use merapi_runtime::{CallTarget, peek_call};
+use smallvec::smallvec;
 
 use super::{Builder, Ended, Step};
-use crate::Record;
 use crate::ir::{Args, BlockId, Callee, Op, Order, Place, Reason, Stamp, Test, Value};
+use crate::{Share, SiteFacts};
 
-/// Sizes in instructions: of a method that is no larger than a call, and of the largest that each tier inlines.
-const TRIVIAL: usize = 6;
-const SMALL: usize = 16;
-const HOT: usize = 60;
-const HOT_IN_LOOP: usize = 130;
-/// How many nodes a graph may have before each tier stops inlining all but trivial methods.
-const QUICK_BUDGET: usize = 600;
-const OPTIMIZING_BUDGET: usize = 1500;
-const FORCED_BUDGET: usize = 12_000;
-const MAX_DEPTH: usize = 12;
-const MAX_FORCED_DEPTH: usize = 40;
+/// How many classes each tier tests a receiver against, before it looks the method up.
+const QUICK_GUESSES: usize = 2;
+const OPTIMIZING_GUESSES: usize = 5;
 
 /// The paths on which a call returns, each with its result.
-type Returns = Vec<(BlockId, Option<Value>)>;
+pub(super) type Returns = Vec<(BlockId, Option<Value>)>;
 
-/// A likely class of a receiver, and the method that it selects.
-type Guess = (ClassRef, MethodRef);
+/// A likely class of a receiver, the method that it selects, and its share of the calls.
+type Guess = (ClassRef, MethodRef, Share);
 
 impl Builder<'_> {
     pub(super) fn invoke(&mut self, instr: Instr) -> Step<Option<Value>> {
@@ -84,12 +76,8 @@ impl Builder<'_> {
         class.polymorphic_method(member.name).is_none().then(|| target(method))
     }
 
-    fn current_run(&self) -> &super::flow::Run {
-        &self.scope().flow.runs[self.scope().run.unwrap_or(0)]
-    }
-
     /// The first slot of the current call's arguments.
-    fn first_argument(&self) -> Slot {
+    pub(super) fn first_argument(&self) -> Slot {
         match self.scope().code.instrs()[usize::from(self.scope().at)] {
             Instr::Invoke { args, .. } => args,
             other => unreachable!("{other} is no call"),
@@ -131,13 +119,23 @@ impl Builder<'_> {
                 return Ok(self.call_exactly(callee, args));
             }
         }
-        let guesses = self.guess_receivers(resolved, named, bound);
-        Ok(self.call_guessed(&guesses, resolved, named, args))
+        let (guesses, is_complete) = self.guess_receivers(resolved, named, bound);
+        let frequency = self.unit.graph[self.block].frequency;
+        let returns = self.call_guessed(&guesses, is_complete, resolved, named, args);
+        self.share_frequency(&returns, frequency);
+        Ok(returns)
     }
 
-    /// Tests the receiver against each guess in turn. Unless a guess has failed before, there is no other case.
-    fn call_guessed(&mut self, guesses: &[Guess], resolved: MethodRef, named: ClassRef, args: &[Value]) -> Returns {
-        let Some((&(class, callee), other_guesses)) = guesses.split_first() else {
+    /// Tests the receiver against each guess in turn. If they are complete, there is no other case.
+    fn call_guessed(
+        &mut self,
+        guesses: &[Guess],
+        is_complete: bool,
+        resolved: MethodRef,
+        named: ClassRef,
+        args: &[Value],
+    ) -> Returns {
+        let Some((&(class, callee, share), other_guesses)) = guesses.split_first() else {
             // The search for an interface's method checks the receiver against that interface only.
             let needs_check = named.is_interface() && named != resolved.class;
             if needs_check && self.guard(Test::CastsTo(named), true, &args[..1], Reason::Rare).is_err() {
@@ -152,27 +150,45 @@ impl Builder<'_> {
             args[0] = this.refine(args[0], Stamp::exactly(class));
             this.call_exactly(callee, &args)
         };
-        if other_guesses.is_empty() && !self.was_surprised() {
+        if other_guesses.is_empty() && is_complete {
             let guarded = self.guard(Test::HasClass(class), true, &args[..1], Reason::Surprise);
             return guarded.map_or_else(|Ended| Vec::new(), |()| call(self));
         }
         let [other, matched] = self.split(Test::HasClass(class), &args[..1]);
+        if let Some((other, matched)) = other.zip(matched) {
+            let unguessed = if is_complete { Share::Never } else { self.scope().site.other_classes.max(Share::Small) };
+            let rest = other_guesses.iter().map(|guess| guess.2.fraction()).sum::<f32>() + unguessed.fraction();
+            self.unit.graph[matched].frequency *= share.fraction() / (share.fraction() + rest);
+            self.unit.graph[other].frequency *= rest / (share.fraction() + rest);
+        }
         let mut returns = matched.map(|block| self.on_own_path(block, call)).unwrap_or_default();
         if let Some(other) = other {
-            returns.extend(self.on_own_path(other, |this| this.call_guessed(other_guesses, resolved, named, args)));
+            returns.extend(
+                self.on_own_path(other, |this| this.call_guessed(other_guesses, is_complete, resolved, named, args)),
+            );
         }
         returns
     }
 
-    /// The likely classes of the receiver, each with its method.
-    fn guess_receivers(&mut self, resolved: MethodRef, named: ClassRef, bound: ClassRef) -> Vec<Guess> {
-        let registry = &self.thread.vm().registry;
-        let classes = match self.profile() {
-            SiteProfile::Receivers(first, second) => [Some(first), second].map(|id| registry.class(id?)),
-            _ => [bound.only_concrete_subtype(), None],
-        };
-        let possible = classes.into_iter().flatten().filter(|class| class.is_subtype_of(bound));
-        possible.filter_map(|class| Some((class, self.selected(resolved, named, class)?))).collect()
+    /// The classes of receiver that are worth a test, and whether no other is expected.
+    fn guess_receivers(&mut self, resolved: MethodRef, named: ClassRef, bound: ClassRef) -> (Vec<Guess>, bool) {
+        let SiteFacts { mut classes, mut other_classes, was_surprised, .. } = self.scope().site.clone();
+        if let Some(only) = bound.only_concrete_subtype() {
+            (classes, other_classes) = (smallvec![(only, Share::Most)], Share::Never);
+        }
+        classes.retain(|(class, _)| class.is_subtype_of(bound));
+        let mut guesses: Vec<Guess> = Vec::new();
+        for &(class, share) in &classes {
+            guesses.extend(self.selected(resolved, named, class).map(|callee| (class, callee, share)));
+        }
+        if other_classes != Share::Never || guesses.len() > QUICK_GUESSES {
+            // Among many classes, a test pays only if it usually holds, or if few fail and the method is inlined.
+            let is_cheap = |callee| self.is_optimizing() && other_classes <= Share::Small && self.is_small(callee);
+            guesses.retain(|&(_, callee, share)| share == Share::Most || (share > Share::Rare && is_cheap(callee)));
+        }
+        guesses.truncate(if self.is_optimizing() { OPTIMIZING_GUESSES } else { QUICK_GUESSES });
+        let is_complete = other_classes == Share::Never && guesses.len() == classes.len() && !was_surprised;
+        (guesses, is_complete)
     }
 
     /// Appends a real call, whose result is that of `declared`.
@@ -266,71 +282,5 @@ impl Builder<'_> {
             |object, field: FieldRef, ty| self.load(Place::Field(field.offset), ty, Order::Plain, &[object]);
         let resolved = path.iter().fold(start, |object, field| follow(object, field, Type::Ref));
         Some(follow(resolved, fields.resolved_target, Type::Long))
-    }
-
-    /// The code of `callee`, if it should be inlined here.
-    fn inlinable(&mut self, callee: MethodRef, is_unprofiled: bool) -> Option<&'static Code> {
-        if callee.is_native() || callee.replacement().is_some() {
-            return None;
-        }
-        let is_forced = callee.has(Annotation::ForceInline) || callee.has(Annotation::CompiledForm);
-        let code = if is_forced || is_unprofiled { callee.code().ok() } else { callee.translated() }?;
-        let size = code.instrs().len();
-        let is_wanted = is_forced || (is_unprofiled && size <= SMALL && !self.unit.graph[self.block].is_cold);
-        let objection = self.objection_to_inlining(callee, size, is_wanted);
-        if self.options.print_inlining {
-            let indent = 2 * self.scopes.len();
-            merapi_runtime::log_line!(
-                "{:indent$}@{} {callee}: {}",
-                "",
-                self.scope().at,
-                objection.unwrap_or("inlined")
-            );
-        }
-        objection.is_none().then_some(code)
-    }
-
-    fn objection_to_inlining(&self, callee: MethodRef, size: usize, is_forced: bool) -> Option<&'static str> {
-        let (nodes, depth) = (self.unit.graph.nodes.len(), self.scopes.len());
-        let recursion = self.scopes.iter().filter(|scope| scope.method == callee).count();
-        if !self.options.inline || callee.has(Annotation::DontInline) || callee.has(Annotation::ChangesCurrentThread) {
-            return Some("not allowed");
-        }
-        if depth >= MAX_FORCED_DEPTH || nodes >= FORCED_BUDGET {
-            return Some("the caller is full");
-        }
-        if (is_forced && (recursion == 0 || callee.is_hidden())) || (size <= TRIVIAL && recursion == 0) {
-            return None;
-        }
-        let is_in_loop = self.scopes.iter().any(|scope| scope.flow.runs[scope.run.unwrap_or(0)].is_in_loop);
-        let is_hot = Record::calls_of(callee) >= self.options.compile_threshold;
-        let (limit, budget) = match (self.is_optimizing() && is_hot, is_in_loop) {
-            (true, true) => (HOT_IN_LOOP, 2 * OPTIMIZING_BUDGET),
-            (true, false) => (HOT, OPTIMIZING_BUDGET),
-            (false, _) => (SMALL, if self.is_optimizing() { OPTIMIZING_BUDGET } else { QUICK_BUDGET }),
-        };
-        let own_depth = self.scopes.iter().filter(|scope| !scope.method.is_hidden()).count();
-        if self.unit.graph[self.block].is_cold || Record::calls_of(callee) == 0 {
-            Some("rarely called")
-        } else if size > limit {
-            Some("too large")
-        } else if nodes > budget || own_depth >= MAX_DEPTH {
-            Some("the caller is full")
-        } else {
-            (recursion > usize::from(self.is_optimizing())).then_some("recursive")
-        }
-    }
-
-    fn inline(&mut self, callee: MethodRef, code: &'static Code, args: &[Value], is_unprofiled: bool) -> Returns {
-        let caller = (self.state_below(self.first_argument()), self.throw_state());
-        self.open_scope(callee, code, Some(caller));
-        self.scope_mut().is_unprofiled = is_unprofiled && callee.class.loader.is_boot();
-        let mut slot = 0;
-        for &arg in args {
-            self.set(slot, arg);
-            slot += self.unit.graph.kind(arg).slots();
-        }
-        self.read_scope(0);
-        self.scopes.pop().map(|scope| scope.returns).unwrap_or_default()
     }
 }

@@ -3,7 +3,7 @@
 use merapi_bytecode::{Cond, Kind};
 
 use super::{Builder, Ended, Step};
-use crate::Record;
+use crate::Share;
 use crate::ir::{Callee, Fault, Op, Reason, Stamp, StateId, Test, Value};
 
 impl Builder<'_> {
@@ -27,7 +27,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn was_surprised(&self) -> bool {
-        Record::of(self.scope().method).was_surprised(self.scope().at)
+        self.scope().site.was_surprised
     }
 
     /// Goes on only if a test gives `expected`.
@@ -57,6 +57,22 @@ impl Builder<'_> {
         }
         self.learn(test, args, expected);
         Ok(())
+    }
+
+    /// Makes sure that an object, which is not null, has the one class that this site has met. Gives it, refined.
+    pub(super) fn assume_usual_class(&mut self, object: Value) -> Step<Value> {
+        let site = &self.scope().site;
+        match site.classes[..] {
+            [(class, _)] if site.other_classes == Share::Never && !site.was_surprised && self.is_optimizing() => {
+                if self.stamp(object).is_exact || self.stamp(object).class.is_some_and(|it| !class.is_subtype_of(it)) {
+                    return Ok(object);
+                }
+                self.mention(class);
+                self.guard(Test::HasClass(class), true, &[object], Reason::Surprise)?;
+                Ok(self.refine(object, Stamp::exactly(class)))
+            }
+            _ => Ok(object),
+        }
     }
 
     /// Gives the object, known not to be null.
@@ -101,7 +117,7 @@ impl Builder<'_> {
     }
 
     fn has_compiled_handlers(&self) -> bool {
-        self.catches && self.scopes.iter().any(|scope| scope.code.handlers_at(scope.at).next().is_some())
+        self.facts.catches && self.scopes.iter().any(|scope| scope.code.handlers_at(scope.at).next().is_some())
     }
 
     pub(super) fn throw(&mut self, exception: Value) -> Ended {

@@ -1,11 +1,19 @@
-//! Control flow: runs, merges, loops and branches.
+//! Control flow: runs, merges and loops.
 
-use merapi_bytecode::{Cond, Index, Instr, Kind, SwitchTable};
+use merapi_bytecode::{Index, Instr, Kind};
 
+use super::flow::Run;
 use super::{Builder, Ended, Frame, Step};
 use crate::ir::{Args, BlockId, Op, Reason, Stamp, Test, Value};
 
+/// How many rounds a loop is taken to run.
+pub(super) const ROUNDS_PER_LOOP: f32 = 8.0;
+
 impl Builder<'_> {
+    pub(super) fn current_run(&self) -> &Run {
+        &self.scope().flow.runs[self.scope().run.unwrap_or(0)]
+    }
+
     /// Reads the newest scope's method from instruction `start`.
     pub(super) fn read_scope(&mut self, start: Index) {
         let flow = self.scope().flow;
@@ -20,7 +28,9 @@ impl Builder<'_> {
             (self.scope_mut().run, self.scope_mut().at) = (Some(position), run.start);
             self.merge_frames(arrivals);
             run.loops.iter().for_each(|shape| self.open_loop(position, &shape.varying));
-            if matches!(self.scope().code.instrs()[usize::from(run.end) - 1], Instr::Throw { .. }) && !self.catches {
+            if matches!(self.scope().code.instrs()[usize::from(run.end) - 1], Instr::Throw { .. })
+                && !self.facts.catches
+            {
                 self.unit.graph[self.block].is_cold = true;
             }
             if (run.start..run.end).try_for_each(|at| self.read_instr(at)).is_ok() {
@@ -41,7 +51,8 @@ impl Builder<'_> {
             return;
         }
         let is_cold = blocks.iter().all(|&block| self.unit.graph[block].is_cold);
-        self.block = self.unit.graph.new_block(is_cold);
+        let frequency = blocks.iter().map(|&block| self.unit.graph[block].frequency).sum();
+        self.block = self.unit.graph.new_block(frequency, is_cold);
         blocks.iter().for_each(|&block| self.jump(block, self.block));
     }
 
@@ -83,9 +94,11 @@ impl Builder<'_> {
     }
 
     fn open_loop(&mut self, position: usize, varying: &[bool]) {
+        self.move_to(self.scope().at);
         let state = self.state();
-        self.append_with(Op::LoopEntry, &[], None, state);
-        let header = self.new_block();
+        self.append_with(Op::LoopEntry(!self.was_surprised()), &[], None, state);
+        // A loop may run for long, however rarely it is entered.
+        let header = self.unit.graph.new_block(self.unit.graph[self.block].frequency * ROUNDS_PER_LOOP, false);
         self.jump(self.block, header);
         self.block = header;
         let mut slots = Vec::new();
@@ -127,15 +140,9 @@ impl Builder<'_> {
         Ended
     }
 
-    /// A block that is as cold as the current one.
-    fn new_block(&mut self) -> BlockId {
-        let is_cold = self.unit.graph[self.block].is_cold;
-        self.unit.graph.new_block(is_cold)
-    }
-
     /// Adds a successor to the current block.
     pub(super) fn new_successor(&mut self) -> BlockId {
-        let successor = self.new_block();
+        let successor = self.unit.graph.new_block_like(self.block);
         self.unit.graph.connect(self.block, successor);
         successor
     }
@@ -154,10 +161,13 @@ impl Builder<'_> {
 
     /// Runs `action`, and then forgets what it learnt about the values in the frame.
     pub(super) fn on_own_path<R>(&mut self, block: BlockId, action: impl FnOnce(&mut Self) -> R) -> R {
-        let frame = self.scope().frame.clone();
+        let (frame, at) = (self.scope().frame.clone(), self.scope().at);
         self.block = block;
         let result = action(self);
         self.scope_mut().frame = frame;
+        if self.scope().at != at {
+            self.move_to(at);
+        }
         result
     }
 
@@ -168,53 +178,13 @@ impl Builder<'_> {
         args: &[Value],
         mut on_side: impl FnMut(&mut Self, bool) -> Step<Option<Value>>,
     ) -> Step<Option<Value>> {
-        let mut paths = Vec::new();
+        let (mut paths, frequency) = (Vec::new(), self.unit.graph[self.block].frequency);
         for (block, side) in self.split(test, args).into_iter().zip([false, true]).rev() {
             if let Some(Ok(result)) = block.map(|block| self.on_own_path(block, |this| on_side(this, side))) {
                 paths.push((self.block, result));
             }
         }
-        self.merge_results(&paths)
-    }
-
-    pub(super) fn branch(&mut self, cond: Cond, a: Value, b: Value, target: Index) -> Ended {
-        let graph = &self.unit.graph;
-        let (test, args, taken_if) = match (graph[a].op, cond, graph.bits(b)) {
-            (Op::Flag(test), Cond::Eq | Cond::Ne, Some(0)) => (test, graph[a].args.clone(), cond == Cond::Ne),
-            _ => (Test::Compare(cond), Args::from_slice(&[a, b]), true),
-        };
-        let next = self.scope().at + 1;
-        for (block, side) in self.split(test, &args).into_iter().zip([false, true]) {
-            if let Some(block) = block {
-                self.on_own_path(block, |this| {
-                    this.learn(test, &args, side);
-                    this.go_to(if side == taken_if { target } else { next })
-                });
-            }
-        }
-        Ended
-    }
-
-    pub(super) fn switch(&mut self, key: Value, table: &SwitchTable) -> Ended {
-        if let Some(key) = self.unit.graph.bits(key) {
-            return self.go_to(table.target(key as i32));
-        }
-        let mut targets = vec![table.default];
-        let cases = table.cases().filter(|case| case.1 != table.default).map(|(key, target)| {
-            let position = targets.iter().position(|&known| known == target).unwrap_or_else(|| {
-                targets.push(target);
-                targets.len() - 1
-            });
-            (key, position as u32)
-        });
-        self.unit.graph.switches.push(cases.collect());
-        self.append(Op::Switch(self.unit.graph.switches.len() as u32 - 1), &[key], None);
-        let successors: Vec<_> = targets.iter().map(|_| self.new_successor()).collect();
-        for (block, target) in successors.into_iter().zip(targets) {
-            self.block = block;
-            self.go_to(target);
-        }
-        Ended
+        self.merge_results(&paths).inspect(|_| self.unit.graph[self.block].frequency = frequency)
     }
 
     pub(super) fn return_with(&mut self, value: Option<Value>) -> Ended {

@@ -21,7 +21,8 @@ impl Analysis {
 pub(super) struct Run {
     pub start: Index,
     pub end: Index,
-    pub is_in_loop: bool,
+    /// A number for each loop that it is in.
+    pub nest: SmallVec<[u16; 4]>,
     /// The loops that start here, outermost first.
     pub loops: Vec<LoopShape>,
 }
@@ -42,6 +43,11 @@ pub(super) struct Flow {
 }
 
 impl Flow {
+    /// The run that starts at an instruction.
+    pub fn run_at(&self, start: Index) -> &Run {
+        &self.runs[usize::from(self.positions[usize::from(start)])]
+    }
+
     pub fn new(code: &Code, entry: Index) -> Flow {
         let instrs = code.instrs();
         let mut starts = vec![0, entry, instrs.len() as Index];
@@ -78,7 +84,7 @@ impl Flow {
         let run_of = |block: &BlockId| Run {
             start: starts[block.index()],
             end: starts[block.index() + 1],
-            is_in_loop: false,
+            nest: SmallVec::new(),
             loops: Vec::new(),
         };
         let mut runs: Vec<Run> = structure.order.iter().map(run_of).collect();
@@ -93,13 +99,17 @@ impl Flow {
         };
         // Seen from inside a nest of loops, the outer ones lead back to the inner one's header and swallow it.
         let usual = (entry != 0).then(|| structure_from(0));
+        let mut loop_count = 0;
         for found in &structure.loops {
-            found.blocks.iter().for_each(|&block| runs[structure.rank(block) as usize].is_in_loop = true);
             let inner = usual.as_ref().and_then(|usual| usual.loop_at(found.header));
             let inner = inner
                 .filter(|inner| found.is_reducible && inner.is_reducible && inner.blocks.len() < found.blocks.len());
-            runs[structure.rank(found.header) as usize].loops =
-                [found].into_iter().chain(inner).map(shape_of).collect();
+            for member in [found].into_iter().chain(inner) {
+                let reached = member.blocks.iter().filter(|&&block| structure.is_reached(block));
+                reached.for_each(|&block| runs[structure.rank(block) as usize].nest.push(loop_count));
+                runs[structure.rank(found.header) as usize].loops.push(shape_of(member));
+                loop_count += 1;
+            }
         }
         let mut positions: Box<[u16]> = vec![0; instrs.len()].into();
         (0..).zip(&runs).for_each(|(position, run)| positions[usize::from(run.start)] = position);

@@ -3,25 +3,21 @@
 use merapi_bytecode::{BinaryOp, Cond, Conversion, Index, Instr, Kind, Slot, Type};
 use merapi_classfile::{BasicType, MemberRef};
 use merapi_classloader::{ClassRef, ClassState, FieldRef, Resolved};
-use merapi_runtime::parts::SiteProfile;
 use merapi_runtime::{FieldUse, peek_field};
 
 use super::{Builder, Step};
+use crate::Heat;
 use crate::ir::{Access, Args, Callee, Fault, Op, Order, Place, Reason, Stamp, Test, Value};
 
 impl Builder<'_> {
-    pub(super) fn profile(&self) -> SiteProfile {
-        self.thread.vm().parts.engine.profile(self.scope().method, self.scope().at)
-    }
-
     pub(super) fn read_instr(&mut self, at: Index) -> Step {
-        self.scope_mut().at = at;
+        self.move_to(at);
         self.instructions_read += 1;
         if self.options.deoptimize_every.is_some_and(|interval| self.instructions_read.is_multiple_of(interval)) {
             return Err(self.exit(Reason::Rare, &[]));
         }
         let instr = self.scope().code.instrs()[usize::from(at)];
-        if self.trusts_coverage && self.is_called_by_interpreter() && self.profile() == SiteProfile::Unreached {
+        if self.scope().site.is_unreached && self.trusts_coverage() {
             return Err(self.exit(Reason::Unreached, &[]));
         }
         if let Some(((dst, _), value)) = instr.result().zip(self.translate(instr)?) {
@@ -31,9 +27,10 @@ impl Builder<'_> {
     }
 
     /// Whether the interpreter has run the current method often enough for its coverage to mean something.
-    fn is_called_by_interpreter(&self) -> bool {
+    pub(super) fn trusts_coverage(&self) -> bool {
         let scope = self.scope();
-        self.scopes.len() == 1 || (!scope.is_unprofiled && crate::Record::calls_of(scope.method) > 0)
+        self.facts.trusts_coverage
+            && (self.scopes.len() == 1 || (!scope.is_unprofiled && self.profile.heat(scope.method) > Heat::Cold))
     }
 
     fn translate(&mut self, instr: Instr) -> Step<Option<Value>> {
@@ -246,6 +243,8 @@ impl Builder<'_> {
         let [array, index] = self.element(array, at)?;
         let range = self.unit.graph.range(value);
         if ty == Type::Ref {
+            let is_settled = self.unit.graph.decide(Test::CanHold, &[array, value]).is_some();
+            let array = if is_settled { array } else { self.assume_usual_class(array)? };
             self.guard(Test::CanHold, true, &[array, value], Reason::Fault(Fault::Store))?;
         } else if ty == Type::Byte && (range.0 < 0 || range.1 > 1) {
             // The instruction serves `boolean` arrays too, which keep only the lowest bit.

@@ -3,17 +3,19 @@
 //! Code that has never run is left out: in its place is an exit to the interpreter. So the builder never resolves or
 //! loads anything.
 
+mod branches;
 mod calls;
 mod checks;
 mod constants;
 mod control;
 mod flow;
+mod inlining;
 mod instrs;
 mod intrinsics;
 mod strings;
 mod unsafe_access;
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicU32;
 
 use constants::Constant;
 pub(crate) use flow::Analysis;
@@ -23,7 +25,8 @@ use merapi_classloader::{Assumption, ClassRef, MethodRef, RootCell};
 use merapi_runtime::{Handle, Thread, Weak};
 
 use crate::ir::{BlockId, FrameState, Graph, Op, Reason, Stamp, StateId, Test, Value};
-use crate::{Options, Record, Task, Tier};
+use crate::profile::Profile;
+use crate::{MethodFacts, Options, Record, SiteFacts, Task, Tier};
 
 /// Methods beyond these sizes would take too long to compile.
 const MAX_INSTRUCTIONS: usize = 8000;
@@ -80,6 +83,8 @@ struct Scope<'a> {
     flow: &'a Flow,
     frame: Frame,
     at: Index,
+    /// What is known about the instruction at `at`.
+    site: SiteFacts,
     /// The position of the run that is being read.
     run: Option<usize>,
     /// For each run, the unfinished blocks that go to it.
@@ -100,16 +105,15 @@ struct Builder<'a> {
     scopes: Vec<Scope<'a>>,
     block: BlockId,
     constants: Vec<Constant<'a>>,
-    /// Whether exceptions go to compiled handlers rather than to the interpreter.
-    catches: bool,
-    /// Whether instructions that the interpreter has never run are left out even if they are resolved.
-    trusts_coverage: bool,
+    profile: Profile<'a>,
+    /// What is known about the method that is compiled.
+    facts: MethodFacts,
     instructions_read: u32,
 }
 
 /// Builds the graph for a task. The handles keep its classes loaded.
 pub fn build(thread: &Thread, task: Task, options: &Options) -> Result<(Unit, Vec<Handle>), Refusal> {
-    let (method, record) = (task.method, Record::of(task.method));
+    let (method, profile) = (task.method, Profile { vm: thread.vm(), options });
     let code = method.translated().ok_or("it has no bytecode")?;
     if code.instrs().len() > MAX_INSTRUCTIONS || code.frame_slots() > MAX_FRAME_SLOTS {
         return Err("it is too large");
@@ -122,7 +126,7 @@ pub fn build(thread: &Thread, task: Task, options: &Options) -> Result<(Unit, Ve
     }
     let loop_flow = task.loop_header.map(|header| Flow::new(code, header));
     let mut graph = Graph::default();
-    let block = graph.new_block(false);
+    let block = graph.new_block(1.0, false);
     let mut builder = Builder {
         thread,
         options,
@@ -130,8 +134,8 @@ pub fn build(thread: &Thread, task: Task, options: &Options) -> Result<(Unit, Ve
         scopes: Vec::new(),
         block,
         constants: Vec::new(),
-        catches: record.catches.load(Relaxed),
-        trusts_coverage: !options.compile_at_first_call && record.compilations.load(Relaxed) < 4,
+        facts: profile.method(method),
+        profile,
         instructions_read: 0,
     };
     builder.open_scope(method, code, None);
@@ -160,6 +164,7 @@ impl<'a> Builder<'a> {
             flow,
             frame,
             at: 0,
+            site: SiteFacts::default(),
             run: None,
             arrivals,
             headers,
@@ -170,7 +175,7 @@ impl<'a> Builder<'a> {
     }
 
     fn read_root_method(&mut self) {
-        let Task { method, loop_header, tier } = self.unit.task;
+        let Task { method, loop_header, .. } = self.unit.task;
         let start = loop_header.unwrap_or(0);
         self.scope_mut().at = start;
         for (slot, kind) in self.scope().liveness.before(start) {
@@ -182,8 +187,8 @@ impl<'a> Builder<'a> {
         }
         let state = self.state();
         self.append_with(Op::Guard(Test::MayProceed, true, Reason::Entry), &[], None, state);
-        if tier < self.options.top_tier && loop_header.is_none() {
-            self.append(Op::CountCall(Record::weight_of_call(method)), &[], None);
+        if self.counts() && loop_header.is_none() {
+            self.count(&Record::of(method).calls, self.facts.call_weight);
         }
         self.read_scope(start);
     }
@@ -202,6 +207,21 @@ impl<'a> Builder<'a> {
             }
             slot += slots;
         }
+    }
+
+    /// Whether the code gathers counts for a higher tier.
+    fn counts(&self) -> bool {
+        self.unit.task.tier < self.options.top_tier
+    }
+
+    fn count(&mut self, counter: &AtomicU32, weight: u32) {
+        self.append(Op::Count(counter.as_ptr().addr(), weight), &[], None);
+    }
+
+    /// Makes instruction `at` the current one.
+    fn move_to(&mut self, at: Index) {
+        let site = self.profile.site(self.scope().method, at);
+        (self.scope_mut().at, self.scope_mut().site) = (at, site);
     }
 
     fn is_optimizing(&self) -> bool {

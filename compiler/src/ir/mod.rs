@@ -121,6 +121,8 @@ pub struct Block {
     pub successors: SmallVec<[BlockId; 2]>,
     /// Whether it is expected to run rarely.
     pub is_cold: bool,
+    /// About how often it runs in one call of the method.
+    pub frequency: f32,
 }
 
 /// An interpreted frame that compiled code stands for.
@@ -177,9 +179,14 @@ impl Graph {
     pub const ENTRY: BlockId = BlockId(0);
 
     /// Makes an empty block.
-    pub fn new_block(&mut self, is_cold: bool) -> BlockId {
-        self.blocks.push(Block { is_cold, ..Block::default() });
+    pub fn new_block(&mut self, frequency: f32, is_cold: bool) -> BlockId {
+        self.blocks.push(Block { frequency, is_cold, ..Block::default() });
         BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    /// Makes an empty block that runs as often as `other`.
+    pub fn new_block_like(&mut self, other: BlockId) -> BlockId {
+        self.new_block(self[other].frequency, self[other].is_cold)
     }
 
     /// Makes a node, in no block yet.

@@ -221,12 +221,12 @@ pub enum Op {
     Unlock,
     /// Lets a pending stop happen.
     Poll,
-    /// Counts a call, with this weight, in the method's [`Record`](crate::Record).
-    CountCall(u32),
+    /// Adds to the 32-bit counter at this address.
+    Count(usize, u32),
     /// Keeps its operand reachable up to here.
     KeepAlive,
-    /// Holds the state before a loop, for checks that are moved out of it.
-    LoopEntry,
+    /// Holds the state before a loop, for checks that are moved out of it. With `false`, that has failed before.
+    LoopEntry(bool),
     /// Leaves unless the test gives this answer.
     Guard(Test, bool, Reason),
     /// Calls; may collect and throw.

@@ -11,7 +11,7 @@ pub(super) fn run(graph: &mut Graph) {
     let Graph { blocks, nodes, .. } = graph;
     for block in blocks {
         block.body.retain(|value| match nodes[value.index()].op {
-            Op::LoopEntry => false,
+            Op::LoopEntry(_) => false,
             Op::Guard(Test::MayProceed, ..) => !is_leaf,
             _ => true,
         });

@@ -7,7 +7,6 @@ use merapi_bytecode::{BinaryOp, Cond, Conversion, Kind};
 
 use super::effects::{Effects, is_tracked};
 use super::vectorize;
-use crate::Record;
 use crate::ir::{BlockId, Graph, Loop, Op, Reason, StateId, Structure, Test, Value};
 
 /// A phi that steps by a constant towards an invariant limit, and leaves the loop there.
@@ -35,15 +34,14 @@ pub(super) fn run(graph: &mut Graph, may_vectorize: bool) {
     let structure = Structure::new(graph);
     for found in structure.loops.iter().filter(|found| found.is_reducible) {
         let preheader = graph[found.header].predecessors[0];
-        let entry = graph[preheader].body.iter().rev().find(|&&value| graph[value].op == Op::LoopEntry);
+        let entry = graph[preheader].body.iter().rev().find(|&&value| matches!(graph[value].op, Op::LoopEntry(_)));
         let has_one_way_in = graph[found.header].predecessors[1..].iter().all(|&b| structure.retreats(b, found.header));
         let Some(&entry) = entry.filter(|_| has_one_way_in) else { continue };
         let mut is_inside = vec![false; graph.nodes.len()];
         for block in found.blocks.iter().map(|&block| &graph[block]) {
             block.phis.iter().chain(&block.body).for_each(|value| is_inside[value.index()] = true);
         }
-        let entry_state =
-            graph[entry].state.filter(|&state| !Record::of(graph[state].method).was_surprised(graph[state].at));
+        let entry_state = graph[entry].state.filter(|_| graph[entry].op == Op::LoopEntry(true));
         let jump = graph[preheader].body.pop();
         let mut optimizer = Optimizer { graph, structure: &structure, found, preheader, entry_state, is_inside };
         optimizer.hoist();
