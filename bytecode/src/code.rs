@@ -1,9 +1,11 @@
 //! A translated method and its side tables.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use crate::{Index, Instr, Kind, Operand, Slot};
 
 /// An entry of the exception table. The first one that covers an instruction and matches the exception applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Handler {
     /// The first instruction covered.
     pub start: Index,
@@ -18,7 +20,7 @@ pub struct Handler {
 }
 
 /// The keys of a switch, one for each target.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Keys {
     /// Consecutive keys from this one on.
     From(i32),
@@ -27,7 +29,7 @@ pub enum Keys {
 }
 
 /// The cases of a switch.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct SwitchTable {
     /// The keys that have a target.
     pub keys: Keys,
@@ -58,7 +60,7 @@ impl SwitchTable {
 }
 
 /// A method in register form. It is immutable and holds no address.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
 pub struct Code {
     pub(crate) instrs: Box<[Instr]>,
     pub(crate) bcis: Box<[u16]>,

@@ -1,5 +1,7 @@
 //! The instructions of the register form.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 /// A 4-byte slot of a frame.
 pub type Slot = u16;
 
@@ -7,7 +9,7 @@ pub type Slot = u16;
 pub type Index = u16;
 
 /// What a slot holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum Kind {
     /// An `int`, or anything narrower.
     Int,
@@ -37,7 +39,7 @@ impl Kind {
 }
 
 /// The type of a field or an array element.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 #[allow(missing_docs, reason = "Java's own type names")]
 pub enum Type {
     Boolean,
@@ -97,7 +99,7 @@ impl From<Kind> for Type {
 }
 
 /// A slot or an immediate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Operand {
     /// The value in a slot.
     Slot(Slot),
@@ -106,7 +108,7 @@ pub enum Operand {
 }
 
 /// An operation on two numbers. A shift's right operand is an `int`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 #[allow(missing_docs, reason = "the JVM's own operator names")]
 pub enum BinaryOp {
     Add,
@@ -135,7 +137,7 @@ impl BinaryOp {
 }
 
 /// A numeric conversion.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 #[allow(missing_docs, reason = "the JVM's own opcode names")]
 pub enum Conversion {
     I2L,
@@ -176,7 +178,7 @@ impl Conversion {
 }
 
 /// The test of a branch. The first six are Java's operators; the rest occur only with floating kinds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum Cond {
     /// `a == b`
     Eq,
@@ -251,7 +253,7 @@ impl Cond {
 }
 
 /// Which of the five invoke bytecodes a call was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 #[allow(missing_docs, reason = "the JVM's own opcode names")]
 pub enum InvokeKind {
     Virtual,
@@ -263,7 +265,7 @@ pub enum InvokeKind {
 
 /// One instruction. It reads all its operands before it writes `dst`, which may overlap them, and it writes nothing
 /// if it throws. `index` and `class` are constant pool indices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Instr {
     /// `dst = src`

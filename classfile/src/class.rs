@@ -2,7 +2,7 @@
 
 use crate::{Attributes, ConstantPool, Error, ErrorKind, Reader, Result, Table, access, names};
 
-const MAGIC: u32 = 0xCAFE_BABE;
+pub(crate) const MAGIC: u32 = 0xCAFE_BABE;
 
 /// A class-file version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

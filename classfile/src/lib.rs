@@ -16,6 +16,7 @@ pub mod names;
 pub mod opcode;
 mod pool;
 mod reader;
+mod writer;
 
 pub use annotation::{AnnotationTypes, renumber_annotations};
 pub use attribute::{
@@ -27,3 +28,4 @@ pub use descriptor::{BasicType, FieldType, MethodDescriptor};
 pub use error::{Error, ErrorKind, Result};
 pub use pool::{Constant, ConstantPool, DynamicRef, MemberRef, ReferenceKind, Tag};
 pub use reader::{Reader, Record, Table};
+pub use writer::{ClassWriter, Instructions};

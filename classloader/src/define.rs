@@ -11,8 +11,8 @@ use crate::access::check_supertype;
 use crate::class::{Instances, Members};
 use crate::layout::Layout;
 use crate::{
-    Arena, Class, ClassKind, ClassRef, ClassState, Field, Link, LinkError, LoaderRef, Method, ModuleRef, Registry,
-    RuntimePool, injected, names, vtable,
+    Arena, CachedFile, Class, ClassKind, ClassRef, ClassState, Field, Link, LinkError, LoaderRef, Method, ModuleRef,
+    Registry, RuntimePool, injected, names, vtable,
 };
 
 /// How a hidden class is defined.
@@ -28,6 +28,8 @@ pub struct Hidden<'a> {
 pub struct Definition<'a> {
     /// The class file, whose bytes live at least as long as `arena`.
     pub file: ClassFile<'static>,
+    /// Its place in the start-up cache.
+    pub cached: Option<CachedFile>,
     /// The defining loader.
     pub loader: LoaderRef,
     /// The loader's arena or, for a hidden class, one from [`Registry::new_arena`].
@@ -60,7 +62,7 @@ impl Registry {
 
     /// Makes a class or interface. Nothing knows of it until [`Registry::publish`].
     pub fn define(&self, definition: Definition<'_>) -> Result<ClassRef, LinkError> {
-        let Definition { mut file, loader, arena, module, superclass, interfaces, hidden } = definition;
+        let Definition { mut file, cached, loader, arena, module, superclass, interfaces, hidden } = definition;
         if let Some(hidden) = hidden {
             let suffix = format!("+0x{:016x}", self.next_hidden_id.fetch_add(1, Relaxed));
             file.rename(arena.copy(&[hidden.name, suffix.as_bytes()].concat()));
@@ -87,7 +89,7 @@ impl Registry {
             }),
             ..self.blank_class(name, ClassKind::Declared, loader, arena, superclass, spec)?
         });
-        let pool = arena.keep(RuntimePool::new(class, file));
+        let pool = arena.keep(RuntimePool::new(class, file, cached));
         class.pool.set(Some(pool));
         let completed = self.add_members(pool, &placed);
         match completed {

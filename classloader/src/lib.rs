@@ -4,7 +4,9 @@
 //! [`Registry::define`], and drives resolution with the lookups and access checks that [`Class`] offers.
 
 mod access;
+mod adapter;
 mod arena;
+mod cached;
 mod class;
 mod constraints;
 mod define;
@@ -19,6 +21,7 @@ mod loader;
 mod lookup;
 mod method;
 mod module;
+mod module_tables;
 pub mod names;
 mod polymorphic;
 mod pool;
@@ -29,7 +32,9 @@ pub mod source;
 mod vtable;
 
 pub use access::{MemberAccess, describe_places};
+pub use adapter::Adapter;
 pub use arena::{Arena, RootCell};
+pub use cached::CachedFile;
 pub use class::{Class, ClassKind, ClassRef, ClassState};
 pub use define::{Definition, Hidden};
 pub use dispatch::{Dispatch, SubtypeCheck, Supertype};
@@ -41,6 +46,7 @@ pub use loader::{Loader, LoaderKind, LoaderRef};
 pub use lookup::describe_method;
 pub use method::{Annotation, EntryPoints, Method, MethodRef, MethodState};
 pub use module::{Module, ModuleInfo, ModuleRef, Modules, Package};
+pub use module_tables::ModuleTables;
 pub use polymorphic::Linker;
 pub use pool::{Failure, LinkedCall, Resolved, RuntimePool, Symbol};
 pub use redefine::Redefinition;

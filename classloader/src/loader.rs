@@ -41,7 +41,7 @@ pub struct Loader {
     /// The `java.lang.ClassLoader`, which the boot loader lacks.
     pub object: OnceLock<RootCell>,
     pub(crate) dictionary: DashMap<&'static [u8], ClassRef, RandomState>,
-    packages: RwLock<HashMap<&'static [u8], &'static Package>>,
+    pub(crate) packages: RwLock<HashMap<&'static [u8], &'static Package>>,
     modules: RwLock<Vec<ModuleRef>>,
 }
 
@@ -125,11 +125,17 @@ impl Loader {
         }
         let module = self.declare_module(name);
         module.info.get_or_init(|| info);
-        for package in packages {
-            let package = self.arena.copy(package);
-            table.insert(package, self.arena.keep(Package::new(package, module)));
-        }
+        table.extend(packages.iter().map(|name| self.new_package(name, module)).map(|package| (package.name, package)));
         Ok(module)
+    }
+
+    pub(crate) fn new_package(&self, name: &[u8], module: ModuleRef) -> &'static Package {
+        self.arena.keep(Package::new(self.arena.copy(name), module))
+    }
+
+    /// This loader's named modules.
+    pub fn modules(&self) -> Vec<ModuleRef> {
+        self.modules.read().clone()
     }
 
     /// The module to which a class of this name belongs when this loader defines it.

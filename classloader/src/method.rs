@@ -212,6 +212,11 @@ impl Method {
         bits & 1 << annotation as u16 != 0
     }
 
+    pub(crate) fn annotate(&self, annotations: &[Annotation]) {
+        let bits = annotations.iter().fold(ANNOTATIONS_READ, |bits, &annotation| bits | 1 << annotation as u16);
+        self.annotations.store(bits, Relaxed);
+    }
+
     /// Whether stack traces leave its frames out.
     pub fn is_hidden(&self) -> bool {
         self.linker.is_some() || self.class.is_hidden() || self.has(Annotation::Hidden)
@@ -249,11 +254,14 @@ impl Method {
     pub fn code(&self) -> Result<&'static Code, LinkError> {
         let translate = || {
             let bytecode = self.bytecode().ok_or(merapi_bytecode::Error { bci: 0, reason: "no code" })?;
-            translate_method(&bytecode, self.member.descriptor, self.flags, &self.pool.file.pool).inspect(|code| {
+            translate_method(&bytecode, self.member.descriptor, self.flags, &self.pool.file.pool)
+        };
+        let code = self.state().code.get_or_init(|| {
+            let stored = self.pool.cached.and_then(|cached| cached.register_form(self));
+            stored.map_or_else(translate, Ok).inspect(|code| {
                 self.frame_bytes.fetch_max(u32::from(code.frame_slots()) * 4, Relaxed);
             })
-        };
-        let code = self.state().code.get_or_init(translate);
+        });
         code.as_ref().map_err(|error| LinkError::verify(format!("{error} of {self}")))
     }
 

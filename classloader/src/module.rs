@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
@@ -12,7 +13,7 @@ use crate::{RootCell, names};
 pub type ModuleRef = &'static Module;
 
 /// What `Module`'s constructor tells the VM about a named module.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub struct ModuleInfo {
     /// The version, if it has one.
     pub version: Option<String>,
@@ -25,10 +26,10 @@ pub struct ModuleInfo {
 /// A named module, or a loader's unnamed one.
 pub struct Module {
     /// Never reused, so that lists of modules outlive the unloading of their members.
-    id: u64,
+    pub(crate) id: u64,
     name: Option<String>,
     pub(crate) info: OnceLock<ModuleInfo>,
-    reads: RwLock<Audience>,
+    pub(crate) reads: RwLock<Audience>,
     /// The `java.lang.Module`. An unnamed module's is in its loader's `unnamedModule` field, but for the boot loader's.
     pub object: OnceLock<RootCell>,
 }
@@ -45,10 +46,10 @@ pub enum Modules {
 }
 
 #[derive(Default)]
-struct Audience {
-    all: bool,
-    all_unnamed: bool,
-    ids: SmallVec<[u64; 2]>,
+pub(crate) struct Audience {
+    pub(crate) all: bool,
+    pub(crate) all_unnamed: bool,
+    pub(crate) ids: SmallVec<[u64; 2]>,
 }
 
 impl Audience {
@@ -115,7 +116,7 @@ pub struct Package {
     pub name: &'static [u8],
     /// The module that contains it.
     pub module: ModuleRef,
-    exports: RwLock<Audience>,
+    pub(crate) exports: RwLock<Audience>,
 }
 
 impl Package {

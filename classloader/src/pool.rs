@@ -9,7 +9,7 @@ use merapi_classfile::{BootstrapMethod, ClassFile};
 use parking_lot::Mutex;
 
 use crate::revision::Revisions;
-use crate::{ClassRef, FieldRef, Link, MethodRef, RootCell};
+use crate::{CachedFile, ClassRef, FieldRef, Link, MethodRef, RootCell};
 
 /// A call that `java.lang.invoke` linked: `method` runs with `appendix` as an extra, last argument.
 pub struct LinkedCall {
@@ -59,6 +59,8 @@ pub struct RuntimePool {
     pub class: ClassRef,
     /// The class file.
     pub file: &'static ClassFile<'static>,
+    /// The file's place in the start-up cache.
+    pub cached: Option<&'static CachedFile>,
     /// Tagged pointers. Many classes never run any code, so the table is made on first use.
     entries: OnceLock<&'static [AtomicUsize]>,
     rare: Mutex<HashMap<Symbol, Result<Resolved, &'static Failure>>>,
@@ -71,10 +73,11 @@ pub struct RuntimePool {
 const TAG_SHIFT: u32 = 56;
 
 impl RuntimePool {
-    pub(crate) fn new(class: ClassRef, file: &'static ClassFile<'static>) -> RuntimePool {
+    pub(crate) fn new(class: ClassRef, file: &'static ClassFile<'static>, cached: Option<CachedFile>) -> RuntimePool {
         RuntimePool {
             class,
             file,
+            cached: cached.map(|cached| class.arena.keep(cached)),
             entries: OnceLock::new(),
             rare: Mutex::default(),
             bootstrap_methods: OnceLock::new(),

@@ -67,7 +67,7 @@ impl Registry {
             return Err(LinkError { class: "java/lang/UnsupportedOperationException", message });
         }
         let file = class.arena.keep(file);
-        let pool = class.arena.keep(RuntimePool::new(class, file));
+        let pool = class.arena.keep(RuntimePool::new(class, file, None));
         let versions =
             file.methods.iter().enumerate().map(|(index, member)| Method::new(pool, member, index, None, self.entries));
         let with_code =

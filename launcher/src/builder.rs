@@ -14,7 +14,7 @@ use merapi_natives::{JdkNatives, Settings};
 use merapi_runtime::{BootSources, Options, Parts, Vm};
 
 use crate::collectors::Collectors;
-use crate::{Jdk, LaunchError, Result, VmOptions, properties, services};
+use crate::{Jdk, LaunchError, Result, VmOptions, cache, properties, services};
 
 type Built = std::result::Result<Arc<dyn Collector>, ConfigError>;
 
@@ -132,6 +132,7 @@ impl VmBuilder {
         };
         let vm = Vm::new(parts, self.runtime_options()).map_err(LaunchError::new)?;
         services::start(vm, &self.options, settled)?;
+        cache::attach(vm, &self.jdk, &self.options, services::cache_log(vm, &self.options)?);
         self.listeners.into_iter().for_each(|listener| vm.heap().events().subscribe(listener));
         self.class_sources.install(vm, &mut self.natives);
         self.natives.install(vm);
@@ -184,6 +185,7 @@ impl VmBuilder {
             finalization: !options.finalization_disabled,
             exit_on_out_of_memory: flags.exit_on_out_of_memory,
             log_classes: options.verbose_class,
+            links_common_sites: flags.link_common_call_sites && !properties::tunes_call_sites(options),
             max_trace_depth: if flags.max_trace_depth == 0 { usize::MAX } else { flags.max_trace_depth },
             max_metadata_bytes: flags.max_metaspace_size.map(|size| size.0),
         }

@@ -2,6 +2,7 @@
 
 mod boot;
 mod builder;
+mod cache;
 mod collectors;
 pub mod command;
 mod error;

@@ -27,3 +27,8 @@ pub(crate) fn print_thread_dump(_: &mut Thread) -> merapi_runtime::Result<()> {
     eprintln!("Cannot print a thread dump: {MISSING}");
     Ok(())
 }
+
+/// There is no log.
+pub(crate) fn cache_log(_: &Vm, _: &VmOptions) -> Result<Option<merapi_archive::Log>> {
+    Ok(None)
+}

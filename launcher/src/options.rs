@@ -42,11 +42,14 @@ const SWITCH_ALIASES: &[(&str, &str)] = &[
     ("-Xcomp", "+CompileAtFirstCall"),
     ("-Xbatch", "-BackgroundCompilation"),
     ("-Xmixed", "+UseCompiler"),
+    ("-Xshare:auto", "+UseSharedSpaces"),
+    ("-Xshare:on", "+UseSharedSpaces"),
+    ("-Xshare:off", "-UseSharedSpaces"),
     ("-verbose:gc", "+PrintGC"),
 ];
 
 /// Options that choose among, or tune, parts that only HotSpot has.
-const WITHOUT_EFFECT: &[&str] = &["-server", "-client", "-Xshare:auto", "-Xshare:off", "-Xdiag", "-Xdebug"];
+const WITHOUT_EFFECT: &[&str] = &["-server", "-client", "-Xdiag", "-Xdebug"];
 
 /// A `-javaagent` option.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -48,3 +48,14 @@ pub(crate) fn of_vm(jdk: &Jdk, options: &VmOptions) -> Vec<(String, String)> {
     let own = defaults.into_iter().chain(given).map(|(name, value)| (name.to_owned(), value));
     own.chain(options.properties.iter().filter(|(name, _)| !FIXED.contains(&&**name)).cloned()).collect()
 }
+
+/// Whether a property asks something of the library's own linking of lambdas or string concatenation.
+pub(crate) fn tunes_call_sites(options: &VmOptions) -> bool {
+    let starts = [
+        "jdk.internal.lambda.",
+        "jdk.invoke.LambdaMetafactory.",
+        "java.lang.invoke.StringConcat",
+        "java.lang.invoke.stringConcat",
+    ];
+    options.properties.iter().any(|(name, _)| starts.iter().any(|start| name.starts_with(start)))
+}

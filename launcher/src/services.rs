@@ -38,3 +38,8 @@ fn with_origins(settled: &Flags, given: &Flags) -> Vec<VmFlag> {
     };
     flags.map(with_origin).collect()
 }
+
+/// Where `-Xlog:cache` goes.
+pub(crate) fn cache_log(vm: &Vm, options: &VmOptions) -> Result<Option<merapi_archive::Log>> {
+    Ok(merapi_services::log::cache_log(&options.log_config()?, vm).map(|log| Box::new(log) as _))
+}

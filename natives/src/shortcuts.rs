@@ -4,6 +4,7 @@ mod arrays;
 mod big_integer;
 mod digests;
 mod math;
+mod reflection;
 mod string;
 mod string_coding;
 
@@ -25,6 +26,7 @@ pub(crate) fn find(thread: &Thread, method: MethodRef) -> Option<LeafFn> {
         b"java/lang/Long" => math::LONG,
         b"java/util/Arrays" => arrays::ARRAYS,
         b"jdk/internal/util/ArraysSupport" => arrays::SUPPORT,
+        b"jdk/internal/reflect/MethodHandleAccessorFactory" => reflection::ACCESSORS,
         b"java/math/BigInteger" => big_integer::BIG_INTEGER,
         b"java/util/zip/CRC32C" => digests::CRC32C,
         b"sun/security/provider/DigestBase" => digests::DIGEST_BASE,

@@ -57,30 +57,7 @@ pub fn arguments<'a>(method: MethodRef, receiver: Option<&'a Root>, values: &'a 
 
 /// Reads a primitive field.
 pub fn field_bits(object: Obj<'_>, field: FieldRef) -> u64 {
-    let bits = match field.ty {
-        BasicType::Boolean | BasicType::Byte => object.get::<u8>(field).into(),
-        BasicType::Char => object.get::<u16>(field).into(),
-        BasicType::Short => object.get::<i16>(field) as u64,
-        BasicType::Int => object.get::<i32>(field) as u64,
-        BasicType::Float => object.get::<f32>(field).to_bits().into(),
-        BasicType::Double => object.get::<f64>(field).to_bits(),
-        _ => object.get::<i64>(field) as u64,
-    };
-    extend(field.ty, bits)
-}
-
-/// Writes a primitive field.
-pub(crate) fn set_field_bits(object: Obj<'_>, field: FieldRef, bits: u64) {
-    match field.ty {
-        BasicType::Boolean => object.set(field, bits & 1 != 0),
-        BasicType::Byte => object.set(field, bits as u8),
-        BasicType::Char => object.set(field, bits as u16),
-        BasicType::Short => object.set(field, bits as i16),
-        BasicType::Int => object.set(field, bits as i32),
-        BasicType::Float => object.set(field, f32::from_bits(bits as u32)),
-        BasicType::Double => object.set(field, f64::from_bits(bits)),
-        _ => object.set(field, bits as i64),
-    }
+    extend(field.ty, object.field_bits(field))
 }
 
 /// An array of any primitive type.

@@ -38,7 +38,10 @@ impl Thread {
         if self.boot_class("jdk/internal/misc/VM")?.field("javaLangInvokeInited").is_some() {
             self.initialize_all(&["java/lang/invoke/MethodHandleNatives"])?;
         }
-        if self.call_static("java/lang/System", "initPhase2", "(ZZ)I", args![false, false])?.int() != 0 {
+        let start_modules = |thread: &mut Thread| {
+            Ok(thread.call_static("java/lang/System", "initPhase2", "(ZZ)I", args![false, false])?.int() == 0)
+        };
+        if !self.with_cached_modules(start_modules)? {
             return Ok(false);
         }
         self.vm().has_booted.store(true, std::sync::atomic::Ordering::Relaxed);
@@ -110,6 +113,7 @@ impl Thread {
         if hooks.is_err() {
             self.take_exception();
         }
+        self.save_cache();
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod backtrace;
 mod boot;
+mod cache;
 mod call;
 mod classes;
 mod counts;
@@ -29,6 +30,7 @@ mod strings;
 mod thread;
 mod vm;
 
+pub use cache::VmCache;
 pub use call::{Arg, Value};
 pub use classes::{ClassOrigin, HiddenOptions};
 pub use counts::{BranchCounts, ClassCounts, Counts};

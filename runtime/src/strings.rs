@@ -77,7 +77,7 @@ impl Thread {
         self.new_encoded_string(coder, &bytes)
     }
 
-    fn new_encoded_string(&mut self, coder: u8, bytes: &[u8]) -> Result<Handle> {
+    pub(crate) fn new_encoded_string(&mut self, coder: u8, bytes: &[u8]) -> Result<Handle> {
         let known = self.known();
         let (value, string) = (self.new_array_from(bytes)?, self.allocate(known.string)?);
         self.get(&string).set_ref(known.string_value, self.get(&value));
@@ -89,10 +89,21 @@ impl Thread {
     pub fn intern_mutf8(&mut self, text: &[u8]) -> Result<Handle> {
         let decoded = (!text.is_ascii()).then(|| encode(mutf8::decode(text)));
         let (coder, bytes) = decoded.as_ref().map_or((LATIN1, text), |(coder, bytes)| (*coder, bytes));
+        self.intern_encoded(coder, bytes)
+    }
+
+    fn interned(&self, coder: u8, bytes: &[u8]) -> Option<Obj<'_>> {
         let table = &self.vm().strings;
-        let found =
-            table.entries.get(&table.hash(coder, bytes)).and_then(|strings| self.find_string(&strings, coder, bytes));
-        if let Some(string) = found {
+        table.entries.get(&table.hash(coder, bytes)).and_then(|strings| self.find_string(&strings, coder, bytes))
+    }
+
+    pub(crate) fn is_interned(&self, string: Obj<'_>) -> bool {
+        let (coder, bytes) = string.string_contents();
+        self.interned(coder, bytes) == Some(string)
+    }
+
+    pub(crate) fn intern_encoded(&mut self, coder: u8, bytes: &[u8]) -> Result<Handle> {
+        if let Some(string) = self.interned(coder, bytes) {
             return Ok(string.handle());
         }
         let string = self.new_encoded_string(coder, bytes)?;

@@ -18,7 +18,7 @@ use crate::roots::RootTable;
 use crate::safepoint::Safepoints;
 use crate::strings::StringTable;
 use crate::thread::Census;
-use crate::{Dependencies, InvokeFields, Known, Stopped};
+use crate::{Dependencies, InvokeFields, Known, Stopped, VmCache};
 
 /// Which classes are checked before they run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +59,8 @@ pub struct Options {
     pub exit_on_out_of_memory: bool,
     /// Whether to print a line for each class that is loaded or unloaded.
     pub log_classes: bool,
+    /// Whether the VM itself links ordinary lambdas and string concatenations, rather than ask the library.
+    pub links_common_sites: bool,
     /// The most frames that an exception records.
     pub max_trace_depth: usize,
     /// The most bytes of metadata that classes may take.
@@ -75,6 +77,7 @@ impl Default for Options {
             finalization: true,
             exit_on_out_of_memory: false,
             log_classes: false,
+            links_common_sites: true,
             max_trace_depth: 1024,
             max_metadata_bytes: None,
         }
@@ -111,6 +114,7 @@ pub struct Vm {
     /// When it was made.
     pub started: Instant,
     pub(crate) has_booted: AtomicBool,
+    pub(crate) cache: OnceLock<VmCache>,
     pub(crate) known: OnceLock<Known>,
     pub(crate) invoke_fields: OnceLock<InvokeFields>,
     pub(crate) safepoints: Safepoints,
@@ -142,6 +146,7 @@ impl Vm {
             dependencies: Dependencies::default(),
             started: Instant::now(),
             has_booted: AtomicBool::new(false),
+            cache: OnceLock::new(),
             known: OnceLock::new(),
             invoke_fields: OnceLock::new(),
             safepoints: Safepoints::default(),

@@ -17,6 +17,7 @@ use self::output::Output;
 /// The tags of one kind of message.
 type TagSet = &'static [&'static str];
 
+const CACHE: TagSet = &["cache"];
 const GC: TagSet = &["gc"];
 const GC_AGE: TagSet = &["gc", "age"];
 const GC_HEAP: TagSet = &["gc", "heap"];
@@ -25,7 +26,7 @@ const GC_MARKING: TagSet = &["gc", "marking"];
 const GC_PHASES: TagSet = &["gc", "phases"];
 const GC_START: TagSet = &["gc", "start"];
 const SAFEPOINT: TagSet = &["safepoint"];
-const TAG_SETS: [TagSet; 8] = [GC, GC_AGE, GC_HEAP, GC_INIT, GC_MARKING, GC_PHASES, GC_START, SAFEPOINT];
+const TAG_SETS: [TagSet; 9] = [CACHE, GC, GC_AGE, GC_HEAP, GC_INIT, GC_MARKING, GC_PHASES, GC_START, SAFEPOINT];
 
 /// The open outputs of a VM's log.
 struct Log {
@@ -76,4 +77,10 @@ pub fn start(config: &LogConfig, vm: &Vm) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// What writes the start-up cache's lines, if `config`, which `vm`'s log was started with, selects them.
+pub fn cache_log(config: &LogConfig, vm: &Vm) -> Option<impl Fn(std::fmt::Arguments<'_>) + use<>> {
+    let log = vm.extension::<Verbosity>().0.lock().clone().filter(|_| config.selects(Level::Info, CACHE))?;
+    Some(move |line: std::fmt::Arguments<'_>| log.write(Level::Info, CACHE, Instant::now(), line))
 }

@@ -10,6 +10,7 @@ mod inference;
 mod method;
 mod stack_map;
 mod subtyping;
+mod terms;
 mod transfer;
 mod types;
 
@@ -19,6 +20,7 @@ pub use error::Error;
 use error::{Fault, Verdict};
 use method::Method;
 use subtyping::Subtyping;
+pub use terms::Terms;
 
 /// The first version whose methods have stack maps. It alone may still fall back on inference.
 const STACK_MAP_VERSION: u16 = 50;

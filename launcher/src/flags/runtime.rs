@@ -17,6 +17,14 @@ flag_group! {
         max_direct_memory_size "MaxDirectMemorySize": Option<Size> = None,
         /// The limit on the metadata of classes; by default none.
         max_metaspace_size "MaxMetaspaceSize": Option<Size> = None,
+        /// Keep classes, the module graph and compiled code on disk for later runs; -Xshare:off turns it off.
+        use_cache "UseSharedSpaces": bool = true,
+        /// The folder of the start-up cache; by default merapi in the user's cache folder.
+        cache_directory "CacheDirectory": Option<String> = None,
+        /// The most that the start-up cache takes on disk.
+        max_cache_size "MaxCacheSize": Size = Size(512 << 20); 1 << 20..=u64::MAX,
+        /// Link ordinary lambdas and string concatenations in the VM, rather than through java.lang.invoke.
+        link_common_call_sites "LinkCommonCallSites": bool = true,
         /// The most frames that an exception records; 0 for all.
         max_trace_depth "MaxJavaStackTraceDepth": usize = 1024,
         /// Exit with status 3 when the heap runs out, rather than throw.

@@ -91,7 +91,7 @@ pub fn merapi(jdk: &Jdk) -> Command {
     for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
         command.env_remove(variable);
     }
-    command.env("JAVA_HOME", &jdk.home).env("LC_ALL", "C.UTF-8");
+    command.env("JAVA_HOME", &jdk.home).env("LC_ALL", "C.UTF-8").env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command
 }
 

@@ -32,7 +32,7 @@ const SUPPORT: &[Binding] = &[
     full("initAgentProperties", agent_properties),
 ];
 
-/// Merapi neither reads nor writes HotSpot's archives.
+/// Merapi neither reads nor writes HotSpot's archives. What its own cache restores is in place before the library asks.
 const CLASS_DATA_SHARING: &[Binding] = &[
     leaf("isDumpingClassList0", |_: &Thread| false),
     leaf("isDumpingArchive0", |_: &Thread| false),
@@ -40,6 +40,7 @@ const CLASS_DATA_SHARING: &[Binding] = &[
     leaf("getCDSConfigStatus", |_: &Thread| 0),
     leaf("getRandomSeedForDumping", |_: &Thread| 0i64),
     ignored("initializeFromArchive"),
+    ignored("defineArchivedModules"),
 ];
 
 /// -1 lanes says that the compiler has no vector support, and the library runs its plain Java.

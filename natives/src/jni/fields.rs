@@ -8,7 +8,7 @@ use merapi_runtime::{Obj, Thread};
 
 use super::Env;
 use super::references::JObject;
-use crate::values::{field_bits, set_field_bits};
+use crate::values::field_bits;
 use crate::x86_64::Scalar;
 
 fn holder(thread: &Thread, object: JObject, field: FieldRef) -> Option<Obj<'_>> {
@@ -39,5 +39,5 @@ pub(super) extern "C" fn set_reference(env: Env, object: JObject, field: FieldRe
 
 pub(super) extern "C" fn set_primitive(env: Env, object: JObject, field: FieldRef, value: Scalar) {
     let bits = value.bits(matches!(field.ty, BasicType::Float | BasicType::Double));
-    write(env, object, field, |holder| set_field_bits(holder, field, bits));
+    write(env, object, field, |holder| holder.set_field_bits(field, bits));
 }

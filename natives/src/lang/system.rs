@@ -60,6 +60,7 @@ fn max_inspection_age(thread: &Thread) -> i64 {
 }
 
 fn halt(thread: &mut Thread, status: i32) -> Result<()> {
+    thread.save_cache();
     thread.blocking(|| std::process::exit(status))
 }
 

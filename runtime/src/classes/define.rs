@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use merapi_archive::Key;
 use merapi_classfile::{ClassFile, Version};
-use merapi_classloader::{Arena, ClassRef, Definition, Hidden, LinkError, LoaderRef, ModuleRef, names};
+use merapi_classloader::{Arena, CachedFile, ClassRef, Definition, Hidden, LinkError, LoaderRef, ModuleRef, names};
 use merapi_memory::Cause;
 use smallvec::SmallVec;
 
@@ -50,7 +51,7 @@ impl Thread {
         let arena = if is_weak { self.vm().registry.new_arena() } else { origin.loader.arena };
         #[allow(unsafe_code)]
         // SAFETY: a class that cannot be derived is entered in no table, and its error has copied what it says.
-        let derived = unsafe { arena.copy_for(bytes, |bytes| self.derive(origin, arena, bytes, None)) };
+        let derived = unsafe { arena.copy_for(bytes, |bytes| self.derive(origin, arena, bytes, None, None)) };
         let made = derived.and_then(|class| Ok((class, self.create_mirror(class, origin.protection_domain)?)));
         if is_weak {
             self.vm().unloadables.add(arena, made.as_ref().ok().and_then(|(class, _)| class.mirror.get()));
@@ -78,14 +79,15 @@ impl Thread {
         &mut self,
         name: &[u8],
         bytes: &'static [u8],
+        key: Option<Key>,
         module: ModuleRef,
         location: &Path,
     ) -> Result<ClassRef> {
         let (loader, source) = (self.vm().registry.boot, &location.display());
         let origin = ClassOrigin { loader, name: Some(name), protection_domain: None, source, hidden: None };
         let transformed = self.vm().parts.natives.transform(self, &origin, bytes)?;
-        let bytes = transformed.map_or(bytes, |bytes| loader.arena.copy(&bytes));
-        let class = self.derive(origin, loader.arena, bytes, Some(module))?;
+        let (bytes, key) = transformed.map_or((bytes, key), |bytes| (loader.arena.copy(&bytes), None));
+        let class = self.derive(origin, loader.arena, bytes, key, Some(module))?;
         // The first few classes get their mirrors once `Class` itself is loaded.
         if self.vm().known.get().is_some() {
             self.create_mirror(class, None)?;
@@ -120,15 +122,18 @@ impl Thread {
         Ok(winner)
     }
 
+    /// `key` is that of the bytes, if it is known already.
     fn derive(
         &mut self,
         origin: ClassOrigin<'_>,
         arena: &'static Arena,
         bytes: &'static [u8],
+        key: Option<Key>,
         module: Option<ModuleRef>,
     ) -> Result<ClassRef> {
         let loader = origin.loader;
-        let file = self.parse(origin, bytes, module.is_some_and(|module| module.name().is_some()))?;
+        let cached = self.vm().cache().map(|cache| CachedFile::new(cache, key.unwrap_or_else(|| Key::of(&[bytes]))));
+        let file = self.parse(origin, bytes, cached.as_ref(), module.is_some_and(|module| module.name().is_some()))?;
         let name = origin.name.unwrap_or(file.name);
         if origin.hidden.is_none() {
             self.check_name(loader, name, file.name)?;
@@ -151,7 +156,8 @@ impl Thread {
             }
         });
         let hidden = origin.hidden.map(|hidden| Hidden { name, is_privileged: hidden.is_privileged });
-        let definition = Definition { file, loader, arena, module, superclass, interfaces: &interfaces, hidden };
+        let definition =
+            Definition { file, cached, loader, arena, module, superclass, interfaces: &interfaces, hidden };
         registry.define(definition).map_err(|error| self.raise(error))
     }
 
@@ -161,6 +167,7 @@ impl Thread {
         &mut self,
         origin: ClassOrigin<'_>,
         bytes: &'static [u8],
+        cached: Option<&CachedFile>,
         from_image: bool,
     ) -> Result<ClassFile<'static>> {
         let vm = self.vm();
@@ -169,7 +176,11 @@ impl Thread {
                 version.check(known.class_version(), vm.options.enable_preview || origin.loader.is_privileged())?;
             }
             let file = ClassFile::parse(bytes)?;
-            if vm.distrusts(origin.loader, file.name) { file.check_format().map(|()| file) } else { Ok(file) }
+            if vm.distrusts(origin.loader, file.name) {
+                cached
+                    .map_or_else(|| file.check_format(), |cached| cached.check_format_once(|| file.check_format()))?;
+            }
+            Ok(file)
         });
         parsed.map_err(|error| {
             self.throw(error.java_class(), error.message(&origin.name.map_or("<Unknown>".into(), names::text)))

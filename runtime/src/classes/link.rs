@@ -17,7 +17,7 @@ impl Thread {
             class.superclasses().take_while(|class| class.state() == ClassState::Loaded).collect();
         for class in unlinked.into_iter().rev() {
             class.interfaces.iter().try_for_each(|parent| self.link(parent))?;
-            class.file().map_or(Ok(()), |file| self.verify(class, file))?;
+            class.pool().map_or(Ok(()), |pool| self.verify(pool))?;
             self.constrain_overrides(class)?;
             class.advance(ClassState::Linked);
         }

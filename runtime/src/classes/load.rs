@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use merapi_archive::Key;
 use merapi_classfile::descriptor::MAX_DIMENSIONS;
 use merapi_classfile::{BasicType, FieldType};
 use merapi_classloader::source::{Lookup, Resource};
@@ -111,7 +112,7 @@ impl Thread {
         let has_modules = registry.java_base.info().is_some();
         let module = if has_modules { registry.boot.module_of(name) } else { registry.java_base };
         let found = self.read_boot_class(module, &names::text(name));
-        let Some(resource) = found.map_err(|error| self.raise(LinkError::no_class(error.to_string())))? else {
+        let Some((resource, key)) = found.map_err(|error| self.raise(LinkError::no_class(error.to_string())))? else {
             return Ok(None);
         };
         let bytes = match resource.bytes {
@@ -121,19 +122,27 @@ impl Thread {
         if module.name().is_none() {
             self.vm().extension::<BootPackages>().add(name, &resource.location);
         }
-        self.define_boot_class(name, bytes, module, &resource.location).map(Some)
+        self.define_boot_class(name, bytes, key, module, &resource.location).map(Some)
     }
 
-    fn read_boot_class(&self, module: ModuleRef, name: &str) -> Lookup {
-        let sources = &self.vm().parts.sources;
+    /// Also gives the key of the class's bytes, if it comes from the image and the cache is on.
+    fn read_boot_class(&self, module: ModuleRef, name: &str) -> std::io::Result<Option<(Resource, Option<Key>)>> {
+        let (sources, cache) = (&self.vm().parts.sources, self.vm().cache.get());
+        let without_key = |found: Lookup| Ok(found?.map(|resource| (resource, None)));
         let Some(module) = module.name() else {
             let appended = sources.appended.lock().clone();
-            return appended.iter().find_map(|source| source.load_class(name).transpose()).transpose();
+            return without_key(appended.iter().find_map(|source| source.load_class(name).transpose()).transpose());
         };
         let mut patches = sources.patches.iter().filter(|(patched, _)| patched == module);
-        let is_own = |resource: &Resource| resource.module.is_none_or(|found| found == module);
-        let patched = patches.find_map(|(_, source)| source.load_class(name).transpose());
-        patched.map_or_else(|| Ok(sources.image.load_class(name)?.filter(is_own)), |found| found.map(Some))
+        if let Some(patched) = patches.find_map(|(_, source)| source.load_class(name).transpose()) {
+            return without_key(patched.map(Some));
+        }
+        if let Some((copy, key)) = cache.and_then(|cache| cache.image_class(module, name)) {
+            return Ok(Some((copy, Some(key))));
+        }
+        let found = sources.image.load_class(name)?.filter(|class| class.module.is_none_or(|own| own == module));
+        let key = cache.zip(found.as_ref()).map(|(cache, class)| cache.add_image_class(module, name, class));
+        Ok(found.map(|class| (class, key)))
     }
 
     /// Where the boot loader found the classes of a package that is in none of its modules.

@@ -42,13 +42,13 @@ impl Thread {
             hidden: None,
         };
         let prepare = |bytes| {
-            let file = self.parse(origin, bytes, false)?;
+            let file = self.parse(origin, bytes, None, false)?;
             self.vm().registry.prepare_redefinition(class, file).map_err(|error| self.raise(error))
         };
         #[allow(unsafe_code)]
         // SAFETY: a file that is refused is entered nowhere, and its error has copied what it says.
         let redefinition = unsafe { class.arena.copy_for(bytes, prepare) }?;
-        self.verify(class, redefinition.pool.file).map(|()| redefinition)
+        self.verify(redefinition.pool).map(|()| redefinition)
     }
 }
 

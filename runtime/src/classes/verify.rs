@@ -1,8 +1,9 @@
 //! Which classes are checked, and the verifier's view of the classes around one.
 
-use merapi_classfile::access;
-use merapi_classloader::{ClassRef, LinkError, LoaderKind, LoaderRef};
-use merapi_verifier::{Error, Hierarchy, LoadFailed};
+use merapi_archive::{decode, encode};
+use merapi_classfile::{ClassFile, access};
+use merapi_classloader::{CachedFile, ClassRef, LinkError, LoaderKind, LoaderRef, RuntimePool};
+use merapi_verifier::{Error, Hierarchy, LoadFailed, Terms};
 
 use crate::{Result, Thread, Verification, Vm};
 
@@ -24,17 +25,36 @@ impl Vm {
 }
 
 impl Thread {
-    pub(super) fn verify(&mut self, class: ClassRef, file: &merapi_classfile::ClassFile<'static>) -> Result<()> {
+    pub(super) fn verify(&mut self, pool: &RuntimePool) -> Result<()> {
+        let RuntimePool { class, file, .. } = *pool;
         if class.skips_access_checks() || !self.vm().distrusts(class.loader, file.name) {
             return Ok(());
         }
-        match merapi_verifier::verify(file, &mut Surroundings { thread: self, class }) {
+        let surroundings = &mut Surroundings { thread: self, class };
+        // A hidden class's name, which its terms would hold, differs from run to run.
+        let verdict = match pool.cached.filter(|_| !class.is_hidden()) {
+            Some(cached) => verify_once(cached, file, surroundings),
+            None => merapi_verifier::verify(file, surroundings),
+        };
+        match verdict {
             Ok(()) => Ok(()),
             Err(Error::Verify(message)) => Err(self.raise(LinkError::verify(message))),
             Err(Error::Format(message)) => Err(self.raise(LinkError::class_format(message))),
             Err(Error::LoadFailed) => self.check_exception(),
         }
     }
+}
+
+fn verify_once(
+    cached: &CachedFile,
+    file: &ClassFile<'static>,
+    surroundings: &mut Surroundings<'_>,
+) -> std::result::Result<(), Error> {
+    let earlier: Option<Terms> = cached.verification().and_then(|mut terms| decode(&mut terms));
+    if !earlier.map_or(Ok(false), |terms| terms.hold(surroundings)).map_err(|LoadFailed| Error::LoadFailed)? {
+        cached.set_verification(encode(&Terms::of(file, surroundings)?));
+    }
+    Ok(())
 }
 
 struct Surroundings<'t> {

@@ -198,7 +198,7 @@ impl Obj<'_> {
     }
 }
 
-fn box_class_name(ty: BasicType) -> &'static str {
+pub(crate) fn box_class_name(ty: BasicType) -> &'static str {
     match ty {
         BasicType::Boolean => "java/lang/Boolean",
         BasicType::Byte => "java/lang/Byte",

@@ -19,11 +19,14 @@ impl Thread {
         Ok(self.call(method, &arguments)?.object())
     }
 
-    /// The mirror of a type that `user` names in a descriptor.
-    fn accessible_type(&mut self, user: ClassRef, ty: FieldType<'_>) -> Result<Handle> {
+    /// The class of a type that `user` names in a descriptor.
+    pub(super) fn accessible_class(&mut self, user: ClassRef, ty: FieldType<'_>) -> Result<ClassRef> {
         let class = self.load_type(user.loader, ty)?;
-        user.check_class_access(class).map_err(|error| self.raise(error))?;
-        Ok(self.mirror(class).handle())
+        user.check_class_access(class).map(|()| class).map_err(|error| self.raise(error))
+    }
+
+    fn accessible_type(&mut self, user: ClassRef, ty: FieldType<'_>) -> Result<Handle> {
+        self.accessible_class(user, ty).map(|class| self.mirror(class).handle())
     }
 
     /// The `MethodType` of a descriptor in `user`.
@@ -94,6 +97,9 @@ impl Thread {
     }
 
     pub(crate) fn link_call_site(&mut self, pool: &'static RuntimePool, index: u16) -> Result<Resolved> {
+        if let Some(call) = self.link_common_site(pool, index).map_err(|thrown| self.wrap_bootstrap_failure(thrown))? {
+            return Ok(Resolved::Call(pool.class.arena.keep(call)));
+        }
         let appendix = self.new_array_of(self.known().object, 1)?;
         let member = self.bootstrap(pool, index, "linkCallSite", Some(&appendix))?;
         self.linked_call(pool.class, member, &appendix)
