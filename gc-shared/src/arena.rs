@@ -143,6 +143,23 @@ impl Arena {
         }
     }
 
+    /// On one worker: copies an object to `to`, which is exactly as large, and leaves its new reference behind.
+    #[inline]
+    pub fn move_object(&self, object: Object, to: Span) -> Ref {
+        let (header, moved) = (object.header(), self.base.encode(to.start));
+        self.copy_body(object.address(), to.start, to.bytes());
+        self.object_at(to.start).set_header(header);
+        object.set_header(header.forwarded_to(moved));
+        moved
+    }
+
+    /// Where an object is now, if this collection has moved it or left it in place.
+    #[inline(always)]
+    pub fn forwardee(&self, reference: Ref) -> Option<Ref> {
+        let header = self.object(reference).header();
+        header.is_forwarded().then(|| header.forwardee(reference))
+    }
+
     /// Copies all but the header of an object of `bytes` to memory that does not overlap it. A wide load that took in
     /// the header would stall behind the store that has just forwarded it.
     #[inline(always)]
@@ -175,8 +192,8 @@ impl Arena {
     }
 
     /// Lets the shape table reuse the ids of unloaded classes, after a collection that left no dead object.
-    pub(crate) fn recycle_shapes(&self) {
-        // SAFETY: see `reserve`; only a compaction calls this, in its pause.
+    pub fn recycle_shapes(&self) {
+        // SAFETY: see `reserve`; a collector calls this only in such a pause.
         unsafe { self.shapes.recycle() };
     }
 }

@@ -64,6 +64,11 @@ impl CardTable {
         self.cards[self.index(address)].load(Relaxed) == Card::Clean as u8
     }
 
+    /// Whether a mutator has stored near `address` since a collector last looked.
+    pub fn is_dirty(&self, address: Address) -> bool {
+        self.cards[self.index(address)].load(Relaxed) == Card::Dirty as u8
+    }
+
     /// Sets the card that covers `address`.
     #[inline(always)]
     pub fn set(&self, address: Address, card: Card) {

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use merapi_memory::{
-    Address, AllocationError, Cause, Collection, Collector, ConfigError, Event, Events, HeapConfig, HeapContext, Host,
-    RarePath, Step, Tenuring, World, verify_heap,
+    Address, AllocationError, Barrier, Cause, Collection, Collector, ConfigError, Description, Event, Events,
+    HeapConfig, HeapContext, Host, RarePath, Step, Tenuring, World, verify_heap,
 };
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
@@ -56,7 +56,8 @@ pub struct Report {
 }
 
 impl Report {
-    fn new(id: u64, title: &'static str, cause: Option<Cause>, manager: Option<usize>) -> Self {
+    /// Any pause. See [`Collection`] for what the arguments mean.
+    pub fn new(id: u64, title: &'static str, cause: Option<Cause>, manager: Option<usize>) -> Self {
         let start = Instant::now();
         Self { id, title, tenuring: None, cause, manager, phases: Vec::new(), start, phase_start: start }
     }
@@ -132,6 +133,22 @@ impl HeapCore {
             stepping: Mutex::default(),
             pauses: AtomicU64::new(0),
         })
+    }
+
+    /// The description of a collector that needs no barrier and has one bean. Others change the fields that differ.
+    pub fn description(&self, name: &'static str) -> Description {
+        Description {
+            name,
+            base: self.arena.base(),
+            reserved: self.arena.span(),
+            barrier: Barrier::None,
+            card_table: self.cards.biased_address(),
+            hooks: None,
+            managers: vec![name],
+            max_bytes: self.config.max_bytes,
+            collections_to_reclaim: 1,
+            cycles_to_reclaim: None,
+        }
     }
 
     /// Numbers a new collection or cycle.

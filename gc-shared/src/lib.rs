@@ -20,6 +20,7 @@ mod ref_range;
 mod references;
 mod space;
 mod starts;
+mod tracer;
 mod work_pool;
 mod workers;
 
@@ -33,7 +34,8 @@ pub use evacuate::{Evacuated, Evacuation, EvacuationPlan, threshold_from_ages};
 pub use heap_core::{HeapCore, Phase, Report};
 pub use mark::{MarkState, MarkWorker, Marking};
 pub use ref_range::RefRange;
-pub use references::SoftPolicy;
+pub use references::{Discovered, SoftPolicy, update_weak_roots};
 pub use space::BumpSpace;
 pub use starts::ObjectStarts;
+pub use tracer::Tracer;
 pub use workers::Workers;

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use crate::compact::Overhangs;
 use crate::cpu::prefetch;
-use crate::references::{Discovered, ReferenceProcessor, Trace};
+use crate::references::{Discovered, ReferenceProcessor, Trace, update_weak_roots};
 use crate::work_pool::{Pipeline, WorkPool, push_near_fields};
 use crate::workers::Claims;
 use crate::{HeapCore, RefRange, SoftPolicy, Workers};
@@ -139,9 +139,8 @@ impl<'a, S: Fn(Ref) -> bool + Sync> Marking<'a, S> {
     pub fn finish(&self, world: &dyn World, state: MarkState) {
         let MarkState { mut discovered, doubtful, .. } = state;
         discovered.absorb(doubtful);
-        let processor = ReferenceProcessor { core: self.core, world, trace: self, workers: self.workers };
-        processor.process(discovered);
-        processor.update_weak_roots(self.core.arena.shapes().holders());
+        ReferenceProcessor { core: self.core, world, trace: self, workers: self.workers }.process(discovered);
+        update_weak_roots(self.core.arena.shapes().holders(), |object| self.survivor(object));
     }
 }
 

@@ -26,12 +26,23 @@ impl SoftPolicy {
     pub(crate) fn unused_for(world: &dyn World, millis: usize) -> Self {
         Self { used_before: world.soft_reference_clock().saturating_sub_unsigned(millis as u64) }
     }
+
+    /// Whether the referent of a `Reference` counts as strongly held: by a soft one that was used lately, or by a final
+    /// one whose finalizer is due.
+    #[inline]
+    pub fn keeps_referent(self, shapes: &ShapeTable, reference: Object) -> bool {
+        match shapes.reference_fields(reference.shape()).strength {
+            Strength::Soft => shapes.soft_timestamp(reference) >= self.used_before,
+            Strength::Final => shapes.reference_links(reference).0.get().is_some(),
+            Strength::Weak | Strength::Phantom => false,
+        }
+    }
 }
 
 /// The references that a trace has met, and whose referents it has not followed. One that was scanned again is
 /// listed again.
 #[derive(Default)]
-pub(crate) struct Discovered {
+pub struct Discovered {
     /// Soft and weak ones.
     weak: Vec<Ref>,
     finals: Vec<Ref>,
@@ -42,9 +53,10 @@ impl Discovered {
     /// Notes a reference, or says that its referent counts as strongly held in this collection.
     #[inline]
     pub(crate) fn discover(&mut self, shapes: &ShapeTable, object: Object, reference: Ref, soft: SoftPolicy) -> bool {
+        if soft.keeps_referent(shapes, object) {
+            return false;
+        }
         let list = match shapes.reference_fields(object.shape()).strength {
-            Strength::Soft if shapes.soft_timestamp(object) >= soft.used_before => return false,
-            Strength::Final if shapes.reference_links(object).0.get().is_some() => return false,
             Strength::Soft | Strength::Weak => &mut self.weak,
             Strength::Final => &mut self.finals,
             Strength::Phantom => &mut self.phantoms,
@@ -76,8 +88,24 @@ pub(crate) trait Trace: Sync {
     /// Notes that a slot in the heap holds a survivor.
     fn remember(&self, _slot: &Slot, _value: Ref) {}
 
+    /// Notes that references have joined the pending list.
+    fn enqueued(&self) {}
+
     /// Traces from these references' referents.
     fn resurrect(&self, references: &[Ref]) -> Discovered;
+}
+
+/// Updates each slot to what `survivor` says of its object, or clears it.
+#[inline]
+pub fn update_weak_roots(slots: &[Slot], survivor: impl Fn(Ref) -> Option<Ref>) {
+    for slot in slots {
+        if let Some(object) = slot.get() {
+            let survivor = survivor(object);
+            if survivor != Some(object) {
+                slot.set(survivor);
+            }
+        }
+    }
 }
 
 /// Decides the fate of discovered references in the order that Java specifies, and then that of weak roots.
@@ -89,7 +117,12 @@ pub(crate) struct ReferenceProcessor<'a, T> {
 }
 
 impl<T: Trace> ReferenceProcessor<'_, T> {
-    pub(crate) fn process(&self, mut discovered: Discovered) {
+    pub(crate) fn process(&self, discovered: Discovered) {
+        self.process_references(discovered);
+        self.world.visit_weak_roots(&mut |slots| update_weak_roots(slots, |object| self.trace.survivor(object)));
+    }
+
+    pub(crate) fn process_references(&self, mut discovered: Discovered) {
         let (arena, shapes) = (&self.core.arena, self.core.arena.shapes());
         // What a finalizer can reach may include more references.
         loop {
@@ -108,18 +141,6 @@ impl<T: Trace> ReferenceProcessor<'_, T> {
             self.enqueue(&due, &Mutex::new(()));
         }
         self.clear_dead(&discovered.phantoms);
-        self.world.visit_weak_roots(&mut |slots| self.update_weak_roots(slots));
-    }
-
-    pub(crate) fn update_weak_roots(&self, slots: &[Slot]) {
-        for slot in slots {
-            if let Some(object) = slot.get() {
-                let survivor = self.trace.survivor(object);
-                if survivor != Some(object) {
-                    slot.set(survivor);
-                }
-            }
-        }
     }
 
     /// Updates a referent that is alive.
@@ -168,6 +189,7 @@ impl<T: Trace> ReferenceProcessor<'_, T> {
 
     fn enqueue(&self, references: &[Ref], pending_list: &Mutex<()>) {
         let Some(&head) = references.first() else { return };
+        self.trace.enqueued();
         let rest = {
             let _alone = pending_list.lock();
             self.world.swap_pending_references(head)

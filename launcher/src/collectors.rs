@@ -124,6 +124,7 @@ impl HeapFlags {
             ("UseParallelGC", &mut self.use_parallel),
             ("UseParallelOldGC", &mut self.use_parallel_old),
             ("UseG1GC", &mut self.use_g1),
+            ("UseTrainGC", &mut self.use_train),
         ]
         .into_iter()
     }

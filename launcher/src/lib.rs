@@ -28,6 +28,8 @@ pub use merapi_gc_parallel as gc_parallel;
 #[cfg(feature = "gc-serial")]
 pub use merapi_gc_serial as gc_serial;
 pub use merapi_gc_shared as gc_shared;
+#[cfg(feature = "gc-train")]
+pub use merapi_gc_train as gc_train;
 pub use merapi_host::{Exception, FromJava, Java, Jvm, NativeFunction, Object, ToJava};
 pub use merapi_memory as memory;
 pub use options::{Agent, VmOptions};

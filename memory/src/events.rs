@@ -88,7 +88,7 @@ pub struct Collection {
 pub enum RarePath {
     /// A young collection found no room in the old generation.
     PromotionFailure,
-    /// An evacuation found no free region.
+    /// An evacuation found no free region or car.
     EvacuationFailure,
     /// The heap filled before a concurrent cycle ended.
     ConcurrentModeFailure,

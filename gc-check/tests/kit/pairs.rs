@@ -8,6 +8,7 @@ use merapi_gc_check::Check;
 use merapi_gc_cms::{CMS, par_new};
 use merapi_gc_serial::{SERIAL_OLD, serial_young};
 use merapi_gc_shared::generational::compose;
+use merapi_gc_train::TRAIN;
 use merapi_memory::{Constructor, RarePath};
 
 /// How often a million operations must reach each rare path. Shorter runs must reach it in proportion.
@@ -63,4 +64,6 @@ pairs! {
     g1: merapi_gc_g1::g1, true, [EvacuationFailure, MixedCollection, EagerReclaim];
     scavenge_serial_old: merapi_gc_parallel::parallel_with_serial_old, false, [PromotionFailure];
     scavenge_parallel_old: merapi_gc_parallel::parallel, false, [PromotionFailure];
+    serial_train: |context| compose(context, serial_young, TRAIN), false, [PromotionFailure];
+    par_new_train: |context| compose(context, par_new, TRAIN), false, [PromotionFailure];
 }

@@ -177,8 +177,7 @@ impl<P: EvacuationPlan> Trace for Run<'_, P> {
         if !self.evacuation.plan.is_condemned(object) {
             return Some(object);
         }
-        let header = self.evacuation.core.arena.object(object).header();
-        header.is_forwarded().then(|| header.forwardee(object))
+        self.evacuation.core.arena.forwardee(object)
     }
 
     #[inline(always)]

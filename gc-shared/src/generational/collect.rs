@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use merapi_memory::layout::CARD_BYTES;
 use merapi_memory::{Address, AllocationError, Allocator, Cause, PAGE_BYTES, RarePath, Ref, Slot, Span, World};
 
+use super::old::take_start;
 use super::{Generations, OldCollector, YoungSample, YoungSizes};
 use crate::{
     Average, BumpSpace, CardTable, Evacuated, Evacuation, EvacuationPlan, Placement, RefRange, Report, SoftPolicy,
@@ -87,17 +88,19 @@ impl EvacuationPlan for Scavenge<'_> {
 }
 
 /// Fills the old generation, and then the young spaces if that is not enough.
-struct FillInOrder {
+struct FillInOrder<'a> {
     /// What is left of each space.
     room: [Span; 4],
     old: Span,
+    collector: &'a dyn OldCollector,
 }
 
-impl Placement for FillInOrder {
+impl Placement for FillInOrder<'_> {
     fn place(&mut self, _from: Address, bytes: usize) -> Address {
-        let room = self.room.iter_mut().find(|room| room.bytes() >= bytes).expect("objects fit where they are");
-        room.start = room.start + bytes;
-        room.start - bytes
+        let [old, young @ ..] = &mut self.room;
+        let place =
+            self.collector.place(old, bytes).or_else(|| young.iter_mut().find_map(|room| take_start(room, bytes)));
+        place.expect("objects fit where they are")
     }
 
     fn old_generation(&self) -> Span {
@@ -286,7 +289,7 @@ impl Generations {
                 at_least(eden, layout.max_young.eden),
                 second,
             ];
-            let mut placement = FillInOrder { room, old: self.old_span };
+            let mut placement = FillInOrder { room, old: self.old_span, collector: &*self.old };
             let workers = if self.old_profile.parallel { core.workers.count() } else { 1 };
             compact(core, world, report, &[self.old.extent(), first, eden, second], &mut placement, soft, workers);
 

@@ -124,7 +124,7 @@ impl Generations {
 
     /// How much more the old generation could hold, grown to its largest.
     fn old_room(&self) -> usize {
-        self.layout.max_old - self.old.used()
+        self.layout.max_old.saturating_sub(self.old.used() + self.old.wasted())
     }
 
     fn starts_old(&self, bytes: usize) -> bool {
@@ -189,16 +189,11 @@ impl Generations {
 unsafe impl Collector for Generations {
     fn describe(&self) -> Description {
         Description {
-            name: self.old_profile.family.unwrap_or(self.young_profile.family),
-            base: self.core.arena.base(),
-            reserved: self.core.arena.span(),
             barrier: Barrier::Card,
-            card_table: self.core.cards.biased_address(),
-            hooks: None,
             managers: vec![self.young_profile.manager, self.old_profile.manager],
             max_bytes: self.layout.max_old + self.layout.max_young.eden + self.layout.max_young.survivor,
-            collections_to_reclaim: 1,
             cycles_to_reclaim: self.old_profile.cycles_to_reclaim,
+            ..self.core.description(self.old_profile.family.unwrap_or(self.young_profile.family))
         }
     }
 

@@ -39,6 +39,11 @@ pub unsafe trait OldCollector: Allocator {
     /// The bytes that objects take.
     fn used(&self) -> usize;
 
+    /// The bytes that neither hold objects nor can be handed out, even after a full collection.
+    fn wasted(&self) -> usize {
+        0
+    }
+
     /// The bytes that it can hold before it should collect or grow.
     fn capacity(&self) -> usize;
 
@@ -54,7 +59,13 @@ pub unsafe trait OldCollector: Allocator {
     /// Whether the next collection should be a full one, although a young one would succeed.
     fn wants_full_collection(&self) -> bool;
 
-    /// After a full collection: its objects lie side by side up to `top`, and its capacity is to be `capacity`.
+    /// In a full collection: takes the place of the next `bytes` of objects from the start of `room`, perhaps leaving a
+    /// gap. Its own objects come first, in order of address, and none may move up.
+    fn place(&self, room: &mut Span, bytes: usize) -> Option<Address> {
+        take_start(room, bytes)
+    }
+
+    /// After a full collection: its objects lie where they were placed, up to `top`, and its capacity is to be `capacity`.
     fn compacted(&self, top: Address, capacity: usize);
 
     /// A young collection is about to clean the cards.
@@ -89,6 +100,13 @@ pub unsafe trait OldCollector: Allocator {
     fn verify(&self) -> Result<(), String> {
         Ok(())
     }
+}
+
+pub(super) fn take_start(room: &mut Span, bytes: usize) -> Option<Address> {
+    (room.bytes() >= bytes).then(|| {
+        room.start = room.start + bytes;
+        room.start - bytes
+    })
 }
 
 /// Serial Old and Parallel Old: a bump pointer, and a full collection once it passes the capacity.

@@ -72,6 +72,15 @@ pub(super) const PAIRS: &[Pair] = &[
             flags.concurrent_threads = Some(merapi_gc_g1::concurrent_threads(config));
         },
     },
+    #[cfg(feature = "gc-train")]
+    Pair {
+        spelling: "-XX:+UseTrainGC",
+        switches: &["UseTrainGC"],
+        constructor: |context| {
+            merapi_gc_shared::generational::compose(context, merapi_gc_serial::serial_young, merapi_gc_train::TRAIN)
+        },
+        settle: |_, _| {},
+    },
 ];
 
 #[cfg(feature = "gc-cms")]

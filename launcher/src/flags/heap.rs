@@ -19,6 +19,8 @@ flag_group! {
         use_parallel_old "UseParallelOldGC": Option<bool> = None,
         /// Collect with G1.
         use_g1 "UseG1GC": Option<bool> = None,
+        /// Collect with Serial and the train collector.
+        use_train "UseTrainGC": Option<bool> = None,
 
         /// The largest heap, as -Xmx.
         max_heap_size "MaxHeapSize": Option<Size> = None,
@@ -81,7 +83,7 @@ flag_group! {
         cms_incremental "CMSIncrementalMode": bool = false,
         /// The percentage of the time that incremental CMS works.
         cms_duty_cycle "CMSIncrementalDutyCycle": u32 = HeapConfig::default().cms_duty_cycle_percent,
-        /// Start G1's marking when the old generation fills this percentage of the heap.
+        /// Start G1's marking when the old generation fills this percentage of the heap. Train keeps pace from there.
         initiating_occupancy "InitiatingHeapOccupancyPercent": u32 = HeapConfig::default().initiating_occupancy_percent,
         /// The size of G1's regions, a power of two.
         region_size "G1HeapRegionSize": Option<Size> = None,

@@ -30,6 +30,7 @@ pub const PAIRS: &[(&str, &str)] = &[
     ("parnew+serial-old", "-XX:+UseParNewGC"),
     ("serial+cms", "-XX:+UseConcMarkSweepGC -XX:-UseParNewGC"),
     ("scavenge+serial-old", "-XX:+UseParallelGC -XX:-UseParallelOldGC"),
+    ("serial+train", "-XX:+UseTrainGC"),
 ];
 
 struct Program {
