@@ -18,7 +18,7 @@ const PACKAGE_MANAGERS: &[(&str, &[&str])] = &[
 
 pub(crate) struct Jdk {
     pub(crate) home: PathBuf,
-    release: u32,
+    pub(crate) release: u32,
 }
 
 impl Jdk {

@@ -1,5 +1,7 @@
 //! Set-up and chores: `cargo xtask <task>`.
 
+mod bench;
+mod custom_builds;
 mod jdk;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +14,11 @@ Usage: cargo xtask <task>
 
   example [options]   build Merapi and run examples/Tour.java on it, with these VM options
   test [arguments]    run every test, on every supported JDK that is installed; the arguments go to `cargo test`
+  custom-builds       check the smallest build, and a collector that depends on Merapi by a git URL
+  soak <minutes>      run the stress programs under every collector, with forced rare paths and the heap verifier
+  sanitize            run the tests of the memory and collector crates under AddressSanitizer
+  bench [suites]      measure Merapi beside HotSpot: startup, interpreter, tier1, peak, features, scaling, gc, train
+                      --large, --only <text>, --runs <n>, --seed <n>, --merapi <command>, and VM options for both
   install-jdks        install those of JDK 17, 21 and 25 that are missing, under target/jdk";
 
 fn main() -> ExitCode {
@@ -19,6 +26,10 @@ fn main() -> ExitCode {
     let outcome = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("example", options)) => example(options),
         Some(("test", arguments)) => test(arguments),
+        Some(("custom-builds", [])) => custom_builds::check(),
+        Some(("soak", [minutes])) => soak(minutes),
+        Some(("sanitize", [])) => sanitize(),
+        Some(("bench", arguments)) => bench::bench(arguments),
         Some(("install-jdks", [])) => jdk::install_missing(),
         _ => Err(USAGE.to_owned()),
     };
@@ -30,6 +41,10 @@ fn main() -> ExitCode {
 
 fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
+}
+
+fn target_folder() -> PathBuf {
+    workspace().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
 fn run(command: &mut Command) -> Result<()> {
@@ -56,4 +71,19 @@ fn example(options: &[String]) -> Result<()> {
 
 fn test(arguments: &[String]) -> Result<()> {
     run(cargo("test")?.args(["--workspace", "--no-fail-fast"]).args(arguments))
+}
+
+fn soak(minutes: &str) -> Result<()> {
+    minutes.parse::<u32>().map_err(|_| format!("{minutes} is no number of minutes"))?;
+    let test = ["--package", "merapi-launcher", "--test", "end_to_end", "soak", "--", "--nocapture"];
+    run(cargo("test")?.args(test).env("MERAPI_SOAK_MINUTES", minutes))
+}
+
+/// The sanitizers are unstable in rustc. Naming the target keeps them out of build scripts, and of the usual build.
+fn sanitize() -> Result<()> {
+    let crates = ["memory", "gc-shared", "gc-serial", "gc-parallel", "gc-cms", "gc-g1", "gc-train", "gc-check"];
+    let mut test = cargo("test")?;
+    test.env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", "-Zsanitizer=address -Cdebug-assertions -Copt-level=1");
+    test.args(crates.map(|name| format!("--package=merapi-{name}")));
+    run(test.args(["--target", "x86_64-unknown-linux-gnu", "--lib", "--test", "kit"]))
 }

@@ -7,4 +7,5 @@ mod harness;
 mod mutants;
 mod passes;
 mod programs;
+mod soak;
 mod tiers;

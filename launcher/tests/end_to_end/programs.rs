@@ -33,7 +33,7 @@ pub const PAIRS: &[(&str, &str)] = &[
     ("serial+train", "-XX:+UseTrainGC"),
 ];
 
-struct Program {
+pub struct Program {
     source: PathBuf,
     text: String,
 }
@@ -72,7 +72,7 @@ impl Program {
     }
 
     /// Runs the combination whose turn it is, and describes a failure.
-    fn check(&self, group: &[Program], mode: &str, turn: usize) -> Option<String> {
+    pub fn check(&self, group: &[Program], mode: &str, turn: usize) -> Option<String> {
         let (jdks, pairs, scratch) = (self.jdks(), self.pairs(), Scratch::new());
         let (pair, pair_flags) = pairs[turn % pairs.len()];
         let mut command = merapi(jdks[turn % jdks.len()]);
@@ -95,9 +95,13 @@ impl Program {
     }
 }
 
-fn check_group(group: &str, modes: &[&str]) {
+pub fn read_group(group: &str) -> Vec<Program> {
     let read = |source: PathBuf| Program { text: fs::read_to_string(&source).unwrap(), source };
-    let programs: Vec<Program> = java_files(&java_folder().join(group)).into_iter().map(read).collect();
+    java_files(&java_folder().join(group)).into_iter().map(read).collect()
+}
+
+fn check_group(group: &str, modes: &[&str]) {
+    let programs = read_group(group);
     let rounds = std::env::var("MERAPI_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     let only = std::env::var("MERAPI_TEST_ONLY").unwrap_or_default();
     let mut failures = Vec::new();
