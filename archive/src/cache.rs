@@ -20,7 +20,7 @@ pub type Section = &'static str;
 pub type Log = Box<dyn Fn(std::fmt::Arguments<'_>) + Send + Sync>;
 
 /// A file is rewritten only for this fraction of new bytes, so that the cache settles and exits stay quick.
-const WORTH_WRITING: usize = 32;
+const WORTH_WRITING: usize = 128;
 
 /// A piece is dropped when this many rewrites in a row found it unused.
 const MAX_AGE: u32 = 4;
@@ -85,7 +85,7 @@ impl Cache {
     }
 
     fn file_name(&self, is_own: bool) -> String {
-        let [identity, program] = [self.settings.identity, self.settings.program].map(|key| key.number() as u64);
+        let [identity, program] = [self.settings.identity, self.settings.program].map(Key::fingerprint);
         if is_own { format!("{identity:016x}-{program:016x}") } else { format!("{identity:016x}") }
     }
 

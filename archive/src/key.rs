@@ -32,6 +32,11 @@ impl Key {
         &self.0
     }
 
+    /// Half of the key, for where a mistake costs only time.
+    pub fn fingerprint(self) -> u64 {
+        self.number() as u64
+    }
+
     pub(crate) fn number(self) -> u128 {
         u128::from_le_bytes(self.0)
     }

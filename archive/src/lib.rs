@@ -29,3 +29,9 @@ pub fn append(piece: &mut Vec<u8>, value: &(impl borsh::BorshSerialize + ?Sized)
 pub fn decode<T: borsh::BorshDeserialize>(piece: &mut &[u8]) -> Option<T> {
     T::deserialize(piece).ok()
 }
+
+/// Reads the next value of a piece, a byte string, without copying it.
+pub fn decode_bytes<'p>(piece: &mut &'p [u8]) -> Option<&'p [u8]> {
+    let length: u32 = decode(piece)?;
+    piece.split_off(..length as usize)
+}

@@ -348,6 +348,24 @@ impl Instr {
         self.result_mut().map(|(dst, kind)| (*dst, kind))
     }
 
+    /// The constant-pool entry that it uses.
+    pub fn pool_index(self) -> Option<u16> {
+        match self {
+            Instr::LoadConstant { index, .. }
+            | Instr::GetField { index, .. }
+            | Instr::PutField { index, .. }
+            | Instr::GetStatic { index, .. }
+            | Instr::PutStatic { index, .. }
+            | Instr::Invoke { index, .. }
+            | Instr::New { class: index, .. }
+            | Instr::NewObjectArray { class: index, .. }
+            | Instr::NewMultiArray { class: index, .. }
+            | Instr::CheckCast { class: index, .. }
+            | Instr::InstanceOf { class: index, .. } => Some(index),
+            _ => None,
+        }
+    }
+
     pub(crate) fn result_mut(&mut self) -> Option<(&mut Slot, Kind)> {
         match self {
             Instr::Move { kind, dst, .. }

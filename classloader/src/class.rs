@@ -67,6 +67,8 @@ pub(crate) struct Instances {
 pub struct Class {
     /// The shape of its instances, which also names the class.
     pub id: ShapeId,
+    /// Tells the class again in another run, as its bytes do; 0 without a start-up cache.
+    pub fingerprint: u64,
     /// The size of an instance.
     pub instance_bytes: u32,
     /// The size of its mirror, statics included.
@@ -204,6 +206,10 @@ impl Class {
     /// Whether reflection generated the class, which is then neither verified nor subject to access control.
     pub fn skips_access_checks(&self) -> bool {
         self.skips_access_checks
+    }
+
+    pub(crate) fn is_published(&self) -> bool {
+        self.is_published.load(Ordering::Acquire)
     }
 
     /// Whether this is a record class.

@@ -10,6 +10,7 @@ use merapi_memory::{MirrorFields, ReferenceFields, ShapeSpec, Strength};
 use crate::access::check_supertype;
 use crate::class::{Instances, Members};
 use crate::layout::Layout;
+use crate::stable_ids::array_fingerprint;
 use crate::{
     Arena, CachedFile, Class, ClassKind, ClassRef, ClassState, Field, Link, LinkError, LoaderRef, Method, ModuleRef,
     Registry, RuntimePool, injected, names, vtable,
@@ -71,6 +72,7 @@ impl Registry {
         let name = file.name;
         let placed = self.place_fields(file, loader, arena, superclass)?;
         let spec = shape_of(file, loader, superclass, &placed);
+        let fingerprint = cached.as_ref().map_or(0, |cached| cached.key.fingerprint());
         let class = arena.keep(Class {
             instance_bytes: placed.instances.layout.size(),
             mirror_bytes: placed.mirror_bytes,
@@ -87,7 +89,7 @@ impl Registry {
                 (is_magic || parent.skips_access_checks)
                     && (loader.is_boot() || loader.kind == crate::LoaderKind::Reflection)
             }),
-            ..self.blank_class(name, ClassKind::Declared, loader, arena, superclass, spec)?
+            ..self.blank_class(name, ClassKind::Declared, loader, arena, superclass, (spec, fingerprint))?
         });
         let pool = arena.keep(RuntimePool::new(class, file, cached));
         class.pool.set(Some(pool));
@@ -120,7 +122,14 @@ impl Registry {
             component: Some(component),
             module: Link::new(Some(component.module())),
             members: OnceLock::from(Members { vtable: object.vtable(), ..Members::default() }),
-            ..self.blank_class(name, ClassKind::Array(ty), component.loader, arena, Some(object), spec)?
+            ..self.blank_class(
+                name,
+                ClassKind::Array(ty),
+                component.loader,
+                arena,
+                Some(object),
+                (spec, array_fingerprint(component)),
+            )?
         })
     }
 
@@ -128,7 +137,14 @@ impl Registry {
     pub fn define_primitive(&self, ty: BasicType) -> Result<ClassRef, LinkError> {
         let spec = ShapeSpec::Instance { bytes: HEADER_BYTES as u32, refs: &[] };
         let (name, kind) = (ty.name().as_bytes(), ClassKind::Primitive(ty));
-        self.complete_built_in(self.blank_class(name, kind, self.boot, self.boot.arena, None, spec)?)
+        self.complete_built_in(self.blank_class(
+            name,
+            kind,
+            self.boot,
+            self.boot.arena,
+            None,
+            (spec, ty.letter().into()),
+        )?)
     }
 
     fn complete_built_in(&self, class: Class) -> Result<ClassRef, LinkError> {
@@ -146,11 +162,13 @@ impl Registry {
         loader: LoaderRef,
         arena: &'static Arena,
         superclass: Option<ClassRef>,
-        spec: ShapeSpec<'_>,
+        (spec, fingerprint): (ShapeSpec<'_>, u64),
     ) -> Result<Class, LinkError> {
-        let id = self.shapes.add(spec).ok_or_else(|| LinkError::out_of_memory("Metaspace: too many classes"))?;
+        let id =
+            self.new_id(spec, fingerprint).ok_or_else(|| LinkError::out_of_memory("Metaspace: too many classes"))?;
         Ok(Class {
             id,
+            fingerprint,
             instance_bytes: 0,
             mirror_bytes: 0,
             static_references: 0,

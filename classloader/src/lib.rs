@@ -29,6 +29,7 @@ mod redefine;
 mod registry;
 mod revision;
 pub mod source;
+mod stable_ids;
 mod vtable;
 
 pub use access::{MemberAccess, describe_places};
@@ -52,3 +53,4 @@ pub use pool::{Failure, LinkedCall, Resolved, RuntimePool, Symbol};
 pub use redefine::Redefinition;
 pub use registry::Registry;
 pub use revision::Declaration;
+pub use stable_ids::StableIds;

@@ -1,6 +1,7 @@
 //! Every loader and class of one VM.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
 use ahash::HashMap;
@@ -11,6 +12,7 @@ use parking_lot::Mutex;
 use crate::constraints::Constraints;
 use crate::{
     Arena, ClassRef, Dispatch, EntryPoints, LinkError, Linker, Loader, LoaderKind, LoaderRef, MethodRef, ModuleRef,
+    StableIds,
 };
 
 /// The loaders and classes of one VM.
@@ -26,6 +28,7 @@ pub struct Registry {
     pub(crate) linker_methods: Mutex<HashMap<(Linker, Vec<u8>), MethodRef>>,
     pub(crate) arenas: Mutex<Vec<&'static Arena>>,
     pub(crate) next_hidden_id: AtomicU64,
+    pub(crate) stable_ids: OnceLock<StableIds>,
     table: &'static [Dispatch],
     constraints: Constraints,
     published: AtomicU64,
@@ -45,6 +48,7 @@ impl Registry {
             linker_methods: Mutex::default(),
             arenas: Mutex::new(vec![boot.arena]),
             next_hidden_id: AtomicU64::new(1),
+            stable_ids: OnceLock::new(),
             table: boot.arena.keep(Table::<Dispatch>::new(MAX_SHAPES)?),
             constraints: Constraints::default(),
             published: AtomicU64::new(0),
@@ -89,7 +93,7 @@ impl Registry {
     /// Every published class.
     pub fn classes(&self) -> Vec<ClassRef> {
         let all = self.arenas().into_iter().flat_map(Arena::classes);
-        all.filter(|class| class.is_published.load(Relaxed)).collect()
+        all.filter(|class| class.is_published()).collect()
     }
 
     /// How many classes and interfaces have ever been published, and how many of those have been unloaded.
@@ -105,7 +109,7 @@ impl Registry {
             None => self.record(class.loader, class)?,
         };
         if winner == class {
-            class.is_published.store(true, Relaxed);
+            class.is_published.store(true, Release);
             self.published.fetch_add(class.pool().is_some().into(), Relaxed);
         }
         Ok(winner)
@@ -135,7 +139,7 @@ impl Registry {
             class.leave_hierarchy();
             class.dispatch.clear();
             self.shapes.release(class.id);
-            self.unloaded.fetch_add((class.pool().is_some() && class.is_published.load(Relaxed)).into(), Relaxed);
+            self.unloaded.fetch_add((class.pool().is_some() && class.is_published()).into(), Relaxed);
         }
         for &arena in dead {
             // SAFETY: the caller vouches for everything outside the registry, which has just forgotten the arena.

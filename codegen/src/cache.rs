@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 use crate::code::{Compiled, part};
 use crate::deoptimize::{run_code, run_loop};
-use crate::lower::{Lowerer, Target};
+use crate::lower::{Emitted, Lowerer, MACHINE_CODE, Target};
 use crate::space::CodeSpace;
 use crate::x86_64::{self, Link, Stub};
 
@@ -145,7 +145,7 @@ impl Backend for Installed {
             thread.stop_the_world(|stopped| self.sweep(stopped));
         }
         let target = Target::new(vm, &self.space);
-        let (address, bytes, tables) = thread.blocking(|| {
+        let Emitted { address, bytes, tables, piece } = thread.blocking(|| {
             let idle = self.lowerers.lock().pop();
             let mut lowerer = idle.map_or_else(Lowerer::new, Ok)?;
             let emitted = lowerer.emit(&unit, &target);
@@ -159,6 +159,7 @@ impl Backend for Installed {
             unloadable: unit.unloadable,
             tables,
             objects: unit.objects,
+            piece: piece.into(),
             is_invalid: false.into(),
             exits: 0.into(),
         };
@@ -203,6 +204,16 @@ unsafe impl CodeCache for Jit {
 
     fn counted(&self, thread: &mut Thread, method: MethodRef, loop_header: Option<Index>) -> Option<usize> {
         self.installed.broker().counted(thread, method, loop_header)
+    }
+
+    fn store(&self, thread: &Thread) {
+        let Some(cache) = thread.vm().cache() else { return };
+        for code in &self.installed.inventory.lock().code {
+            if let Some((key, piece)) = code.piece.lock().take() {
+                cache.put(MACHINE_CODE, key, piece.into_vec());
+            }
+        }
+        self.installed.broker().store_recipes();
     }
 
     unsafe fn call(&self, thread: &mut Thread, method: MethodRef, arguments: *mut u32) -> Result<u64> {

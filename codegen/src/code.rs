@@ -4,10 +4,12 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
+use merapi_archive::Key;
 use merapi_bytecode::{Index, Kind, Slot};
 use merapi_classloader::{ClassRef, MethodRef};
 use merapi_compiler::ir::{Access, Op};
 use merapi_compiler::{Root, Task};
+use parking_lot::Mutex;
 
 /// Where a value of a frame state is.
 #[derive(Clone, Copy)]
@@ -97,6 +99,8 @@ pub(crate) struct Compiled {
     pub unloadable: Vec<ClassRef>,
     pub tables: Tables,
     pub objects: Vec<Root>,
+    /// See [`Emitted::piece`](crate::lower::Emitted::piece).
+    pub piece: Mutex<Option<(Key, Box<[u8]>)>>,
     /// Set, with the world stopped, once no frame may go on in this code.
     pub is_invalid: AtomicBool,
     /// How often it has left for the interpreter where compiling it again would help.

@@ -4,16 +4,22 @@
 //! those counters, and optimises the hottest methods when no interpreted one needs it more.
 //! Hot loops go straight to the top tier, as code that runs one is not called again soon.
 
+use std::cell::RefCell;
 use std::ffi::CStr;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use merapi_archive::Key;
 use merapi_bytecode::Index;
 use merapi_classloader::{Arena, MethodRef};
 use merapi_runtime::{Thread, Vm};
 use parking_lot::{Condvar, Mutex};
 
 use crate::ir::Reason;
+use crate::profile::Source;
+use crate::recipe::{Guide, Shelf, Trace};
+use crate::record::Progress;
 use crate::{Options, Record, Refusal, Tier, Unit};
 
 /// How soon an idle compiler looks at the counters again, at first and after a long time without work.
@@ -63,12 +69,47 @@ pub struct Broker {
     has_thread: AtomicBool,
     backend: &'static dyn Backend,
     vm: &'static Vm,
+    shelf: OnceLock<Option<Shelf>>,
 }
 
 impl Broker {
     /// Makes a broker. Its thread starts with the first task.
     pub fn new(vm: &'static Vm, options: Options, backend: &'static dyn Backend) -> Broker {
-        Broker { options, work: Mutex::default(), has_work: Condvar::new(), has_thread: false.into(), backend, vm }
+        let (work, has_work, has_thread, shelf) = Default::default();
+        Broker { options, work, has_work, has_thread, backend, vm, shelf }
+    }
+
+    /// Where the recipes are. There are none under the options that pin down when and how a method is compiled.
+    fn shelf(&self) -> Option<&Shelf> {
+        let options = &self.options;
+        let is_pinned = !options.in_background || options.compile_at_first_call || options.deoptimize_every.is_some();
+        let key = || Key::of(&[format!("{:?}", options.without_output()).as_bytes()]);
+        self.shelf
+            .get_or_init(|| Some(Shelf { cache: self.vm.cache().filter(|_| !is_pinned)?, options: key() }))
+            .as_ref()
+    }
+
+    /// Gives the start-up cache the recipes of this run's compilations.
+    pub fn store_recipes(&self) {
+        let Some(shelf) = self.shelf() else { return };
+        for method in self.vm.registry.classes().into_iter().flat_map(|class| class.methods()) {
+            if method.state_if_used().is_some_and(|state| state.compiler.get().is_some()) {
+                Record::of(method).book.store(shelf, method);
+            }
+        }
+    }
+
+    /// Claims the compilations for which a method that has run this much has recipes to try.
+    fn early_tasks(&self, method: MethodRef, work: u32, tier: Tier) -> impl Iterator<Item = Task> {
+        let record = Record::of(method);
+        let entries = self.shelf().map(|shelf| record.book.due(shelf, method, work)).unwrap_or_default();
+        let claim = |progress: &mut Progress| {
+            let is_free = !progress.is_queued && !progress.is_refused;
+            (progress.is_queued, progress.is_early) = (progress.is_queued || is_free, progress.is_early || is_free);
+            is_free
+        };
+        let claimed = entries.into_iter().filter(move |&loop_header| record.progress(loop_header, claim));
+        claimed.map(move |loop_header| Task { method, loop_header, tier })
     }
 
     /// The interpreter is about to enter `method` for the first time.
@@ -83,22 +124,23 @@ impl Broker {
         let (options, record) = (&self.options, Record::of(method));
         let has_hot_loop = options.loop_threshold.is_some_and(|limit| method.state().back_edges.load(Relaxed) >= limit);
         let tier = if has_hot_loop { options.top_tier } else { options.first_tier };
-        let mut start = |loop_header| {
+        let start = |thread: &mut Thread, loop_header| {
             if record.progress(loop_header, |progress| progress.code.is_none()) {
                 self.request(thread, Task { method, loop_header, tier }, options.in_background);
             }
         };
         let work = Record::interpreted_work(method);
         if work >= options.compile_threshold / WARM_FRACTION {
-            self.vm.parts.engine.start_counting(method);
+            self.vm.parts.engine.start_counting(thread, method);
         }
         if has_hot_loop || work >= options.compile_threshold {
-            start(None);
+            start(thread, None);
         }
-        loop_header.filter(|_| has_hot_loop).and_then(|_| {
-            start(loop_header);
-            record.progress(loop_header, |progress| progress.code)
-        })
+        if loop_header.is_some() && has_hot_loop {
+            start(thread, loop_header);
+        }
+        self.early_tasks(method, work, options.first_tier).for_each(|task| self.enqueue(task));
+        loop_header.and_then(|_| record.progress(loop_header, |progress| progress.code))
     }
 
     /// The code for `task` has left for the interpreter for the `count`th time, at an instruction of `method`.
@@ -143,6 +185,7 @@ impl Broker {
 
     fn claim(&self, task: Task) -> bool {
         Record::of(task.method).progress(task.loop_header, |progress| {
+            progress.is_early = false;
             !progress.is_refused && !std::mem::replace(&mut progress.is_queued, true)
         })
     }
@@ -196,6 +239,11 @@ impl Broker {
     /// Queues the counting methods that have become hot, and puts the most urgent task last.
     fn rank(&self, work: &mut Work) {
         let threshold = self.options.optimize_threshold;
+        work.counting.retain(|(_, record)| record.is_counting.load(Relaxed));
+        for &(method, record) in &work.counting {
+            let runs = Record::interpreted_work(method).saturating_add(record.calls.load(Relaxed));
+            work.queue.extend(self.early_tasks(method, runs, Tier::Optimizing));
+        }
         for (method, record) in work.counting.extract_if(.., |(_, record)| record.calls.load(Relaxed) >= threshold) {
             record.is_counting.store(false, Relaxed);
             let task = Task { method, loop_header: None, tier: Tier::Optimizing };
@@ -208,10 +256,23 @@ impl Broker {
         work.ranked_at = Some(Instant::now());
     }
 
-    fn compile(&'static self, thread: &mut Thread, task: Task) {
+    fn compile(&'static self, thread: &mut Thread, mut task: Task) {
         let (began, record) = (Instant::now(), Record::of(task.method));
         let _keeps_class = thread.mirror(task.method.class).handle();
-        let outcome = self.run_pipeline(thread, task);
+        let guide = self.shelf().and_then(|shelf| record.book.follow(shelf, thread, task));
+        let is_premature = record.progress(task.loop_header, |progress| {
+            let is_premature = std::mem::take(&mut progress.is_early) && guide.is_none();
+            progress.is_queued = !is_premature;
+            is_premature
+        });
+        if is_premature {
+            return;
+        }
+        if let Some(guide) = &guide {
+            task.tier = guide.tier;
+            record.catches.fetch_or(guide.facts.catches, Relaxed);
+        }
+        let outcome = self.run_pipeline(thread, task, guide.as_ref());
         record.compilations.fetch_add(1, Relaxed);
         record.progress(task.loop_header, |progress| {
             (progress.is_queued, progress.is_refused) = (false, outcome.is_err())
@@ -219,11 +280,14 @@ impl Broker {
         if outcome.is_ok() && task.tier < self.options.top_tier && !record.is_counting.swap(true, Relaxed) {
             self.work.lock().counting.push((task.method, record));
             self.start_thread();
+        } else if task.tier == self.options.top_tier && task.loop_header.is_none() {
+            record.is_counting.store(false, Relaxed);
         }
         if self.options.print_compilation {
+            let origin = if guide.is_some() { ", as in an earlier run" } else { "" };
             let place = task.loop_header.map_or(String::new(), |header| format!(" @ {header}"));
             let result = match outcome {
-                Ok(Some(bytes)) => format!("{bytes} bytes in {} us", began.elapsed().as_micros()),
+                Ok(Some(bytes)) => format!("{bytes} bytes in {} us{origin}", began.elapsed().as_micros()),
                 Ok(None) => "outdated by a new class".to_owned(),
                 Err(refusal) => format!("stays interpreted: {refusal}"),
             };
@@ -236,13 +300,18 @@ impl Broker {
         }
     }
 
-    fn run_pipeline(&self, thread: &mut Thread, task: Task) -> Result<Option<usize>, Refusal> {
+    fn run_pipeline(&self, thread: &mut Thread, task: Task, guide: Option<&Guide>) -> Result<Option<usize>, Refusal> {
         let (options, method) = (&self.options, task.method);
         let name = || format!("{}.{}", method.class, merapi_classloader::names::text(method.name()));
         if options.only.as_ref().is_some_and(|only| !name().contains(only)) {
             return Err("it is not selected");
         }
-        let (mut unit, _keeps_classes) = crate::build(thread, task, options)?;
+        let (shelf, trace) = (self.shelf().filter(|_| guide.is_none()), RefCell::new(Trace::default()));
+        let source = guide.map(Source::Guided).or(shelf.map(|_| Source::Traced(&trace))).unwrap_or(Source::Live);
+        let (mut unit, _keeps_classes) = crate::build::build(thread, task, options, source)?;
+        if let Some(shelf) = shelf {
+            Record::of(method).book.add(shelf, task, trace.into_inner().finish(task, unit.facts));
+        }
         thread.blocking(|| crate::optimize(&mut unit, options));
         if let Some(code) = method.translated().filter(|_| options.print_ir) {
             merapi_runtime::log_line!("{method}\n{code}\n{}", unit.graph);

@@ -1,6 +1,6 @@
 //! SSA form, its passes and the tiering policy.
 //!
-//! [`build`] reads the register form, inlining and folding as it goes; [`optimize`] runs the passes; a [`Backend`]
+//! The builder reads the register form, inlining and folding as it goes; [`optimize`] runs the passes; a [`Backend`]
 //! turns the result into code. [`Broker`] decides what is compiled, when, and at which [`Tier`].
 
 mod broker;
@@ -9,10 +9,11 @@ pub mod ir;
 mod options;
 mod passes;
 mod profile;
+mod recipe;
 mod record;
 
 pub use broker::{Backend, Broker, Task};
-pub use build::{Refusal, Root, Unit, build};
+pub use build::{Refusal, Root, Unit};
 pub use options::{Options, Tier};
 pub use passes::optimize;
 pub use profile::{Heat, MethodFacts, Share, SiteFacts};

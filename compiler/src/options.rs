@@ -1,7 +1,10 @@
 //! What the command line can change.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 /// How hard the compiler tries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
+#[borsh(use_discriminant = true)]
 pub enum Tier {
     /// Inlines small methods only.
     Quick = 1,
@@ -55,6 +58,12 @@ pub struct Options {
 impl Options {
     /// The default of [`Options::loop_threshold`].
     pub const DEFAULT_LOOP_THRESHOLD: u32 = 20_000;
+
+    /// The same, without what only prints.
+    pub(crate) fn without_output(&self) -> Options {
+        let (print_compilation, print_inlining, print_ir, perf_map) = Default::default();
+        Options { print_compilation, print_inlining, print_ir, perf_map, ..self.clone() }
+    }
 }
 
 impl Default for Options {

@@ -2,8 +2,10 @@
 //!
 //! Counts become one of a few classes here, so that runs which differ a little still give the same code.
 
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use merapi_bytecode::{Index, Instr};
 use merapi_classloader::{ClassRef, ClassState, MethodRef};
 use merapi_memory::ShapeId;
@@ -11,6 +13,7 @@ use merapi_runtime::parts::SiteProfile;
 use merapi_runtime::{BranchCounts, ClassCounts, Vm};
 use smallvec::SmallVec;
 
+use crate::recipe::{Guide, Notes, Trace};
 use crate::{Options, Record};
 
 /// Fewer runs than this say nothing about a site.
@@ -21,7 +24,7 @@ const MOST_RARE_RUNS: u32 = 1024;
 const MOST_GUESSING_COMPILATIONS: u32 = 5;
 
 /// The share of a site's runs that go one way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub enum Share {
     /// None.
     Never,
@@ -67,7 +70,7 @@ impl Share {
 }
 
 /// What is known about one instruction.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct SiteFacts {
     /// It has never run.
     pub is_unreached: bool,
@@ -76,13 +79,36 @@ pub struct SiteFacts {
     /// For a branch: how often it falls through, and how often it is taken.
     pub sides: [Share; 2],
     /// The usual classes of the receiver, of a type test's subject or of the array stored into; the most usual first.
+    #[borsh(skip)]
     pub classes: SmallVec<[(ClassRef, Share); 2]>,
     /// How often the class was none of those.
     pub other_classes: Share,
 }
 
+impl SiteFacts {
+    /// Adds what an earlier run saw.
+    fn merged(mut self, earlier: SiteFacts) -> SiteFacts {
+        self.is_unreached &= earlier.is_unreached;
+        self.was_surprised |= earlier.was_surprised;
+        let is_uncounted = self.sides == [Share::Unknown; 2];
+        for (side, earlier) in self.sides.iter_mut().zip(earlier.sides) {
+            *side = if is_uncounted || *side == Share::Never { earlier } else { *side };
+        }
+        if self.classes.is_empty() && self.other_classes == Share::Unknown {
+            return SiteFacts { classes: earlier.classes, other_classes: earlier.other_classes, ..self };
+        }
+        if !earlier.classes.is_empty() {
+            self.other_classes = self.other_classes.max(earlier.other_classes);
+        }
+        let unseen = earlier.classes.into_iter().filter(|row| self.classes.iter().all(|seen| seen.0 != row.0));
+        let unseen: Vec<_> = unseen.collect();
+        self.classes.extend(unseen);
+        self
+    }
+}
+
 /// How often a method has been called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub enum Heat {
     /// So rarely that no sample has fallen on it.
     Cold,
@@ -93,7 +119,7 @@ pub enum Heat {
 }
 
 /// What is known about a method that is to be compiled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct MethodFacts {
     /// An exception has reached one of its handlers, so they are worth compiling.
     pub catches: bool,
@@ -105,12 +131,69 @@ pub struct MethodFacts {
 
 /// Answers the builder's questions. Every answer is only a hint: compiled code checks whatever it relies on.
 pub(crate) struct Profile<'a> {
-    pub vm: &'a Vm,
-    pub options: &'a Options,
+    vm: &'a Vm,
+    options: &'a Options,
+    source: Source<'a>,
+    /// What earlier runs said about each method that has been asked about.
+    remembered: RefCell<Vec<(MethodRef, Option<Notes>)>>,
 }
 
-impl Profile<'_> {
+/// Where the answers come from.
+pub(crate) enum Source<'a> {
+    /// This run.
+    Live,
+    /// This run, and they go into a recipe.
+    Traced(&'a RefCell<Trace>),
+    /// A recipe, for the methods that it names.
+    Guided(&'a Guide),
+}
+
+impl<'a> Profile<'a> {
+    pub fn new(vm: &'a Vm, options: &'a Options, source: Source<'a>) -> Profile<'a> {
+        Profile { vm, options, source, remembered: RefCell::default() }
+    }
+
+    /// Adds to the recipe, if one is being written.
+    pub fn trace(&self, note: impl FnOnce(&mut Trace)) {
+        if let Source::Traced(trace) = self.source {
+            note(&mut trace.borrow_mut());
+        }
+    }
+
+    pub fn heat(&self, method: MethodRef) -> Heat {
+        let live =
+            || self.live_heat(method).max(self.recall(method, |notes| notes.heat).flatten().unwrap_or(Heat::Cold));
+        match self.source {
+            Source::Live => live(),
+            Source::Traced(trace) => trace.borrow_mut().heat(method, live),
+            Source::Guided(guide) => guide.notes(method).and_then(|notes| notes.heat).unwrap_or_else(live),
+        }
+    }
+
+    /// `method` is translated.
+    pub fn site(&self, method: MethodRef, at: Index) -> SiteFacts {
+        let earlier = || self.recall(method, |notes| notes.site(self.vm, at));
+        let live = || earlier().into_iter().fold(self.live_site(method, at), SiteFacts::merged);
+        match self.source {
+            Source::Live => live(),
+            Source::Traced(trace) => trace.borrow_mut().site(method, at, live),
+            Source::Guided(guide) => guide.notes(method).map_or_else(live, |notes| notes.site(self.vm, at)),
+        }
+    }
+
+    fn recall<T>(&self, method: MethodRef, read: impl FnOnce(&Notes) -> T) -> Option<T> {
+        let mut remembered = self.remembered.borrow_mut();
+        let position = remembered.iter().rposition(|known| known.0 == method).unwrap_or_else(|| {
+            remembered.push((method, Record::of(method).book.remembered()));
+            remembered.len() - 1
+        });
+        remembered[position].1.as_ref().map(read)
+    }
+
     pub fn method(&self, method: MethodRef) -> MethodFacts {
+        if let Source::Guided(guide) = self.source {
+            return guide.facts;
+        }
         let record = Record::of(method);
         MethodFacts {
             catches: record.catches.load(Relaxed),
@@ -120,7 +203,7 @@ impl Profile<'_> {
         }
     }
 
-    pub fn heat(&self, method: MethodRef) -> Heat {
+    fn live_heat(&self, method: MethodRef) -> Heat {
         match Record::calls_of(method) {
             0 => Heat::Cold,
             calls if calls < self.options.compile_threshold / 2 => Heat::Warm,
@@ -128,8 +211,7 @@ impl Profile<'_> {
         }
     }
 
-    /// `method` is translated.
-    pub fn site(&self, method: MethodRef, at: Index) -> SiteFacts {
+    fn live_site(&self, method: MethodRef, at: Index) -> SiteFacts {
         let (engine, instr) = (&self.vm.parts.engine, method.translated().map(|code| code.instrs()[usize::from(at)]));
         let mut facts = SiteFacts { was_surprised: Record::of(method).was_surprised(at), ..SiteFacts::default() };
         let counts = engine.counts(method);
@@ -160,7 +242,7 @@ impl Profile<'_> {
         rows.sort_by_key(|row| std::cmp::Reverse(row.1));
         for (id, count) in rows {
             // The id of an unloaded class may have passed to one that has no instance yet.
-            match self.vm.registry.class(id).filter(|class| class.is_array() || has_started(class)) {
+            match self.vm.registry.class(id).filter(|class| has_instances(class)) {
                 Some(class) => facts.classes.push((class, Share::of(count.into(), total))),
                 None => others += u64::from(count),
             }
@@ -170,11 +252,13 @@ impl Profile<'_> {
 
     /// Where quickly compiled code counts a side of a branch whose share is known.
     pub fn side_counter(&self, method: MethodRef, at: Index, is_taken: bool) -> Option<&'static AtomicU32> {
-        Some(&self.vm.parts.engine.counts(method)?.branch(at)?.compiled[usize::from(is_taken)])
+        let counts = self.vm.parts.engine.counts(method)?;
+        self.trace(|trace| trace.count_in(method));
+        Some(&counts.branch(at)?.compiled[usize::from(is_taken)])
     }
 }
 
-fn has_started(class: ClassRef) -> bool {
+pub(crate) fn has_instances(class: ClassRef) -> bool {
     matches!(class.state(), ClassState::Initializing | ClassState::Initialized)
 }
 

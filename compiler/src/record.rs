@@ -8,6 +8,7 @@ use merapi_classloader::MethodRef;
 use parking_lot::Mutex;
 
 use crate::build::Analysis;
+use crate::recipe::Book;
 
 /// How many backward branches weigh as much as a call.
 const BACK_EDGES_PER_CALL: u32 = 8;
@@ -19,6 +20,8 @@ pub(crate) struct Progress {
     /// The address of its code, if there is any.
     pub code: Option<usize>,
     pub is_queued: bool,
+    /// It is queued only in case a recipe is ready.
+    pub is_early: bool,
     pub is_refused: bool,
 }
 
@@ -33,6 +36,7 @@ pub struct Record {
     /// An exception has reached one of its handlers, so they are worth compiling.
     pub(crate) catches: AtomicBool,
     pub(crate) analysis: OnceLock<Analysis>,
+    pub(crate) book: Book,
     /// The instructions at which compiled code has guessed wrong.
     surprises: Mutex<Vec<Index>>,
     entries: Mutex<Vec<(Option<Index>, Progress)>>,

@@ -65,8 +65,10 @@ unsafe impl Engine for Interpreter {
         Threaded::of(method).map_or(SiteProfile::Unknown, |threaded| threaded.inspect(at).1)
     }
 
-    fn start_counting(&self, method: MethodRef) {
-        Threaded::of(method).into_iter().for_each(Threaded::start_counting);
+    fn start_counting(&self, thread: &Thread, method: MethodRef) {
+        if method.translated().is_some() {
+            entry::threaded_at_once(thread, method).start_counting();
+        }
     }
 
     fn counts(&self, method: MethodRef) -> Option<&'static Counts> {

@@ -37,6 +37,8 @@ struct SpareIds {
     /// Ids of unloaded classes, which dead objects may still name.
     released: Vec<ShapeId>,
     free: Vec<ShapeId>,
+    /// By id: whether it is kept for a caller that asks for it.
+    is_reserved: Vec<bool>,
 }
 
 /// A heap's shapes, by id. Reads take no lock, and pages are touched only as ids are used.
@@ -70,9 +72,30 @@ impl ShapeTable {
 
     /// Adds a shape, unless every id is taken.
     pub fn add(&self, spec: ShapeSpec<'_>) -> Option<ShapeId> {
+        self.add_as(spec, [])
+    }
+
+    /// Keeps those of `ids` that have never been used for [`ShapeTable::add_as`].
+    pub fn reserve(&self, ids: impl IntoIterator<Item = ShapeId>) {
+        let SpareIds { free, is_reserved, .. } = &mut *self.spare.lock();
+        let unused = self.count.load(Ordering::Relaxed) as usize..MAX_SHAPES;
+        for id in ids.into_iter().map(|id| id.0 as usize).filter(|id| unused.contains(id)) {
+            is_reserved.resize(is_reserved.len().max(id + 1), false);
+            is_reserved[id] = true;
+        }
+        free.extend(
+            (unused.start..is_reserved.len()).rev().filter(|&id| !is_reserved[id]).map(|id| ShapeId(id as u32)),
+        );
+        self.count.fetch_max(is_reserved.len() as u32, Ordering::Release);
+    }
+
+    /// As [`ShapeTable::add`], under the first of `wanted` that is still reserved, if any is.
+    pub fn add_as(&self, spec: ShapeSpec<'_>, wanted: impl IntoIterator<Item = ShapeId>) -> Option<ShapeId> {
         let (shape, detail) = Self::compile(spec);
         let mut spare = self.spare.lock();
-        let id = spare.free.pop().or_else(|| {
+        let reserved =
+            wanted.into_iter().find(|id| spare.is_reserved.get_mut(id.0 as usize).is_some_and(std::mem::take));
+        let id = reserved.or_else(|| spare.free.pop()).or_else(|| {
             let next = self.count.load(Ordering::Relaxed);
             ((next as usize) < MAX_SHAPES).then_some(ShapeId(next))
         })?;
@@ -129,7 +152,7 @@ impl ShapeTable {
     pub unsafe fn recycle(&self) {
         // A mutator that was stopped while it held the lock must not stall the pause.
         if let Some(mut spare) = self.spare.try_lock() {
-            let SpareIds { released, free } = &mut *spare;
+            let SpareIds { released, free, .. } = &mut *spare;
             free.append(released);
         }
     }

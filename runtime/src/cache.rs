@@ -16,6 +16,7 @@ use crate::{Thread, Vm};
 const IMAGE_NAMES: Section = "names of JDK classes";
 /// Copies that lie side by side cost a third of the page faults and memory that the image's own do.
 const IMAGE_CLASSES: Section = "JDK class files";
+const CLASS_IDS: Section = "tables of class ids";
 
 /// The cache of a VM, and the runtime image that its boot loader reads.
 pub struct VmCache {
@@ -51,6 +52,9 @@ impl VmCache {
 impl Vm {
     /// Gives a VM that has yet to boot its start-up cache.
     pub fn set_cache(&self, cache: VmCache) {
+        if let Some(ids) = cache.cache.get(CLASS_IDS, Key::default()).and_then(|mut ids| decode(&mut ids)) {
+            self.registry.reserve_ids(ids);
+        }
         self.cache.get_or_init(|| cache);
     }
 
@@ -69,6 +73,10 @@ impl Thread {
                 file.store(class.methods());
             }
         }
+        if let Some(ids) = self.vm().registry.ids_to_keep() {
+            cache.put(CLASS_IDS, Key::default(), encode(&ids));
+        }
+        self.vm().code_cache().inspect(|code| code.store(self));
         cache.save();
     }
 }

@@ -76,7 +76,7 @@ pub unsafe trait Engine: Send + Sync {
     }
 
     /// Starts to count in a method that has run, if it does not yet.
-    fn start_counting(&self, _method: MethodRef) {}
+    fn start_counting(&self, _thread: &Thread, _method: MethodRef) {}
 
     /// What has been counted since [`Engine::start_counting`]. Any thread may ask.
     fn counts(&self, _method: MethodRef) -> Option<&'static Counts> {
@@ -107,6 +107,9 @@ pub unsafe trait CodeCache: Send + Sync {
     /// Called whenever the interpreter has raised one of the counters of `method`: on entry, or on a backward branch
     /// to `loop_header`. For a loop it may give an entry for [`CodeCache::enter_loop`], which is then used at once.
     fn counted(&self, thread: &mut Thread, method: MethodRef, loop_header: Option<Index>) -> Option<usize>;
+
+    /// Gives the start-up cache what later runs can use. The program is ending, and `thread` does not poll meanwhile.
+    fn store(&self, thread: &Thread);
 
     /// Runs `method` through its `compiled_entry`.
     ///

@@ -2,6 +2,7 @@
 
 mod calls;
 mod constants;
+mod early;
 mod fields;
 
 use merapi_classloader::{ClassRef, Failure, LinkError, MemberAccess, Resolved, RuntimePool, Symbol, names};

@@ -6,20 +6,21 @@ mod calls;
 mod conditions;
 mod control;
 mod liveness;
+mod machine;
 mod memory;
 mod objects;
 mod places;
 mod sites;
 mod vectors;
 
-use cranelift_codegen::binemit::Reloc;
-use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::Context;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{CompiledCode, Context, FinalizedMachExceptionHandler, FinalizedRelocTarget};
 use liveness::Liveness;
+use machine::MachineCode;
+use merapi_archive::{Cache, Key, Section, decode, encode};
 use merapi_bytecode::Kind;
 use merapi_compiler::ir::{Graph, Op, Structure, Value};
 use merapi_compiler::{Refusal, Unit};
@@ -29,10 +30,8 @@ use places::Places;
 
 use crate::code::Tables;
 use crate::space::CodeSpace;
-use crate::x86_64::{self, NEAR_CALL_BYTES, Stub};
 
-/// Larger frames would use up too much of the stack's reserve before their check.
-const MAX_FRAME_BYTES: usize = 32 << 10;
+pub(crate) const MACHINE_CODE: Section = "pieces of machine code";
 
 /// For accesses that cannot fault, and need not be aligned.
 const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
@@ -41,17 +40,28 @@ const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 pub(crate) struct Target<'a> {
     space: &'a CodeSpace,
     barrier: Barrier,
+    cache: Option<&'a Cache>,
 }
 
 impl<'a> Target<'a> {
-    pub fn new(vm: &Vm, space: &'a CodeSpace) -> Target<'a> {
-        Target { space, barrier: vm.heap().barrier() }
+    pub fn new(vm: &'a Vm, space: &'a CodeSpace) -> Target<'a> {
+        Target { space, barrier: vm.heap().barrier(), cache: vm.cache() }
     }
+}
+
+/// Code in the code space.
+pub(crate) struct Emitted {
+    pub address: usize,
+    pub bytes: usize,
+    pub tables: Tables,
+    /// The code as the start-up cache should keep it, if that does not have it yet.
+    pub piece: Option<(Key, Box<[u8]>)>,
 }
 
 /// Cranelift, with buffers that serve one compilation after another.
 pub(crate) struct Lowerer {
     isa: OwnedTargetIsa,
+    isa_key: Key,
     context: Context,
 }
 
@@ -106,75 +116,23 @@ impl Lowerer {
             flags.set(name, value).map_err(|_| UNSUPPORTED)?;
         }
         let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|_| UNSUPPORTED)?;
-        Ok(Lowerer { isa, context: Context::new() })
+        Ok(Lowerer { isa_key: machine::key_of_target(&*isa), isa, context: Context::new() })
     }
 
-    /// Puts a unit's code in the code space, and gives its address, its size and its tables.
-    pub fn emit(&mut self, unit: &Unit, target: &Target<'_>) -> Result<(usize, usize, Tables), Refusal> {
+    /// Puts a unit's code in the code space.
+    pub fn emit(&mut self, unit: &Unit, target: &Target<'_>) -> Result<Emitted, Refusal> {
         self.context.clear();
         let (mut tables, homes) = lower(unit, target, &mut self.context.func);
-        self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|_| "Cranelift refused it")?;
-        let compiled = self.context.compiled_code().ok_or("Cranelift refused it")?;
-        let layout = compiled.buffer.frame_layout().ok_or("its frame has no layout")?;
-        if layout.frame_to_fp_offset as usize > MAX_FRAME_BYTES {
-            return Err("its frame is too large");
-        }
-        tables.homes_below_fp = (layout.frame_to_fp_offset - layout.stackslots[homes].offset) as usize;
-        let mut bytes = compiled.code_buffer().to_vec();
-        let jumps = locate_sites(compiled, &mut tables);
-        let address =
-            target.space.allocate(bytes.len() + jumps.len() * NEAR_CALL_BYTES).ok_or("the code cache is full")?;
-        for (jump_end, site) in jumps {
-            x86_64::redirect_jump(&mut bytes, jump_end);
-            bytes.extend(x86_64::near_call(address + bytes.len(), target.space.stub(Stub::Exit)));
-            tables.sites[site].offset = bytes.len() as u32;
-        }
-        tables.finish();
-        for relocation in compiled.buffer.relocs() {
-            let FinalizedRelocTarget::ExternalName(clif::ExternalName::User(name)) = relocation.target else {
-                return Err("this CPU lacks an instruction that it needs");
-            };
-            let symbol = calls::address_named(&self.context.func.params.user_named_funcs()[name]);
-            let (offset, value) = (relocation.offset as usize, symbol.wrapping_add_signed(relocation.addend as isize));
-            match relocation.kind {
-                Reloc::Abs8 => bytes[offset..][..8].copy_from_slice(&value.to_le_bytes()),
-                Reloc::X86CallPCRel4 | Reloc::X86PCRel4 => {
-                    bytes[offset..][..4].copy_from_slice(&(value.wrapping_sub(address + offset) as u32).to_le_bytes());
-                }
-                _ => return Err("it needs an unknown relocation"),
-            }
-        }
-        // SAFETY: the place was just allocated.
-        unsafe { target.space.write(address, &bytes) };
-        Ok((address, bytes.len(), tables))
+        let cache = target.cache.filter(|_| unit.may_be_stored);
+        let key = cache.map(|_| machine::key_of(self.isa_key, &self.context.func));
+        let stored = cache.zip(key).and_then(|(cache, key)| decode(&mut cache.get(MACHINE_CODE, key)?));
+        let key = key.filter(|_| stored.is_none());
+        let compile = || MachineCode::compile(&*self.isa, &mut self.context, homes, tables.sites.len());
+        let code = stored.map_or_else(compile, Ok)?;
+        let piece = key.map(|key| (key, encode(&code).into()));
+        let (address, bytes) = code.place(&self.context.func, &mut tables, target.space)?;
+        Ok(Emitted { address, bytes, tables, piece })
     }
-}
-
-/// Gives each site that is a call its offsets. Those that are conditional traps still need a call: gives where each
-/// one's jump ends, with the site. An instruction's source location is the number of its site.
-fn locate_sites(compiled: &CompiledCode, tables: &mut Tables) -> Vec<(usize, usize)> {
-    let locations = compiled.buffer.get_srclocs_sorted();
-    for call in compiled.buffer.call_sites() {
-        let location = locations.get(locations.partition_point(|range| range.end < call.ret_addr));
-        let location = location.filter(|range| range.start < call.ret_addr && !range.loc.is_default());
-        if let Some(site) = location.map(|range| &mut tables.sites[range.loc.bits() as usize]) {
-            site.offset = call.ret_addr;
-            if let [FinalizedMachExceptionHandler::Default(pad)] = call.exception_handlers {
-                site.landing_pad = *pad;
-            }
-        }
-    }
-    let is_trap =
-        |offset: usize| compiled.buffer.traps().binary_search_by_key(&offset, |trap| trap.offset as usize).is_ok();
-    let traps =
-        locations.iter().filter(|range| !range.loc.is_default() && tables.sites[range.loc.bits() as usize].offset == 0);
-    let jumps = traps.filter_map(|range| {
-        let mut ends = range.start as usize + 1..=range.end as usize;
-        let end =
-            ends.find(|&end| x86_64::conditional_jump_target(&compiled.code_buffer()[..end]).is_some_and(is_trap))?;
-        Some((end, range.loc.bits() as usize))
-    });
-    jumps.collect()
 }
 
 fn lower(unit: &Unit, target: &Target<'_>, function: &mut clif::Function) -> (Tables, clif::StackSlot) {

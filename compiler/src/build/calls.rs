@@ -90,7 +90,10 @@ impl Builder<'_> {
             None
         } else if resolved.class.is_interface() {
             // Only a call that has happened has had its access and loading constraints checked.
-            class.dispatch.implementation(resolved)
+            class
+                .dispatch
+                .implementation(resolved)
+                .inspect(|_| self.profile.trace(|trace| trace.selection(resolved, class)))
         } else {
             class.select(resolved).ok()
         };

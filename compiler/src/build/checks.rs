@@ -117,7 +117,7 @@ impl Builder<'_> {
     }
 
     fn has_compiled_handlers(&self) -> bool {
-        self.facts.catches && self.scopes.iter().any(|scope| scope.code.handlers_at(scope.at).next().is_some())
+        self.unit.facts.catches && self.scopes.iter().any(|scope| scope.code.handlers_at(scope.at).next().is_some())
     }
 
     pub(super) fn throw(&mut self, exception: Value) -> Ended {

@@ -36,6 +36,12 @@ fn is_trusted(field: FieldRef) -> bool {
     !is_rebound && (field.is_trusted_final() || (field.is_final() && class.loader.is_boot() && is_library()))
 }
 
+/// Whether a primitive field is more than a switch or a part of the library's own workings.
+fn may_hold_program_data(field: FieldRef) -> bool {
+    let is_bound_value = field.name() == b"value" || field.name().starts_with(b"arg");
+    field.ty != BasicType::Boolean && (!field.class.is_privileged() || field.class.is_hidden() || is_bound_value)
+}
+
 impl<'a> Builder<'a> {
     fn constant_for(&mut self, object: Option<Obj<'a>>, cell: Option<RootCell>) -> Value {
         let Some(object) = object else { return self.null() };
@@ -102,6 +108,7 @@ impl<'a> Builder<'a> {
             BasicType::Double => holder.get::<f64>(field).to_bits() as i64,
             _ => holder.get::<i64>(field),
         };
+        self.unit.may_be_stored &= !may_hold_program_data(field);
         let kind = Type::of_descriptor(field.descriptor().0)?.kind();
         (bits != 0 || is_fixed).then(|| self.unit.graph.constant(kind, bits))
     }
@@ -130,12 +137,9 @@ impl<'a> Builder<'a> {
 
     /// The stamp of a variable that `user` declares.
     pub(super) fn declared_stamp(&self, user: ClassRef, ty: FieldType<'_>) -> Stamp {
-        let class = match ty.component() {
-            _ if ty.0.len() == 1 || ty.0 == b"Ljava/lang/Object;" => None,
-            Some(element) if element.0.len() == 1 => self.thread.known().of_type(element.basic()).array_class(),
-            Some(_) => user.loader.find(ty.0),
-            None => ty.class_name().and_then(|name| user.loader.find(name)),
-        };
+        let name = ty.class_name().filter(|&name| name != merapi_classfile::names::OBJECT);
+        let class = name.and_then(|name| self.thread.loaded_class(user.loader, name));
+        class.inspect(|class| self.profile.trace(|trace| trace.class(class)));
         class.map_or_else(Stamp::default, |class| self.trusted_stamp(class))
     }
 }

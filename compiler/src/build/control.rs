@@ -29,7 +29,7 @@ impl Builder<'_> {
             self.merge_frames(arrivals);
             run.loops.iter().for_each(|shape| self.open_loop(position, &shape.varying));
             if matches!(self.scope().code.instrs()[usize::from(run.end) - 1], Instr::Throw { .. })
-                && !self.facts.catches
+                && !self.unit.facts.catches
             {
                 self.unit.graph[self.block].is_cold = true;
             }

@@ -29,7 +29,7 @@ impl Builder<'_> {
     /// Whether the interpreter has run the current method often enough for its coverage to mean something.
     pub(super) fn trusts_coverage(&self) -> bool {
         let scope = self.scope();
-        self.facts.trusts_coverage
+        self.unit.facts.trusts_coverage
             && (self.scopes.len() == 1 || (!scope.is_unprofiled && self.profile.heat(scope.method) > Heat::Cold))
     }
 
@@ -160,6 +160,7 @@ impl Builder<'_> {
             Some(Resolved::Class(class)) => Some(self.mirror(class)),
             Some(Resolved::Object(cell)) if kind == Kind::Ref => Some(self.rooted(cell)),
             Some(Resolved::Object(cell)) => {
+                self.unit.may_be_stored = false;
                 let unboxed = self.rooted_object(cell).and_then(|boxed| boxed.unbox());
                 unboxed.map(|(_, bits)| self.unit.graph.constant(kind, bits as i64))
             }

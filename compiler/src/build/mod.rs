@@ -25,7 +25,7 @@ use merapi_classloader::{Assumption, ClassRef, MethodRef, RootCell};
 use merapi_runtime::{Handle, Thread, Weak};
 
 use crate::ir::{BlockId, FrameState, Graph, Op, Reason, Stamp, StateId, Test, Value};
-use crate::profile::Profile;
+use crate::profile::{Profile, Source};
 use crate::{MethodFacts, Options, Record, SiteFacts, Task, Tier};
 
 /// Methods beyond these sizes would take too long to compile.
@@ -52,6 +52,10 @@ pub struct Unit {
     pub assumptions: Vec<Assumption>,
     /// The classes that it names and that could be unloaded.
     pub unloadable: Vec<ClassRef>,
+    /// Whether its code may go to the start-up cache, which never holds the program's data.
+    pub may_be_stored: bool,
+    /// What was known about the method.
+    pub(crate) facts: MethodFacts,
 }
 
 /// Where code finds an object that it treats as a constant. Whatever it was reached through keeps it alive.
@@ -106,14 +110,18 @@ struct Builder<'a> {
     block: BlockId,
     constants: Vec<Constant<'a>>,
     profile: Profile<'a>,
-    /// What is known about the method that is compiled.
-    facts: MethodFacts,
     instructions_read: u32,
 }
 
 /// Builds the graph for a task. The handles keep its classes loaded.
-pub fn build(thread: &Thread, task: Task, options: &Options) -> Result<(Unit, Vec<Handle>), Refusal> {
-    let (method, profile) = (task.method, Profile { vm: thread.vm(), options });
+pub(crate) fn build<'a>(
+    thread: &'a Thread,
+    task: Task,
+    options: &'a Options,
+    source: Source<'a>,
+) -> Result<(Unit, Vec<Handle>), Refusal> {
+    let may_be_stored = !matches!(source, Source::Live);
+    let (method, profile) = (task.method, Profile::new(thread.vm(), options, source));
     let code = method.translated().ok_or("it has no bytecode")?;
     if code.instrs().len() > MAX_INSTRUCTIONS || code.frame_slots() > MAX_FRAME_SLOTS {
         return Err("it is too large");
@@ -127,14 +135,22 @@ pub fn build(thread: &Thread, task: Task, options: &Options) -> Result<(Unit, Ve
     let loop_flow = task.loop_header.map(|header| Flow::new(code, header));
     let mut graph = Graph::default();
     let block = graph.new_block(1.0, false);
+    let facts = profile.method(method);
     let mut builder = Builder {
         thread,
         options,
-        unit: Unit { task, graph, objects: Vec::new(), assumptions: Vec::new(), unloadable: Vec::new() },
+        unit: Unit {
+            task,
+            graph,
+            objects: Vec::new(),
+            assumptions: Vec::new(),
+            unloadable: Vec::new(),
+            may_be_stored,
+            facts,
+        },
         scopes: Vec::new(),
         block,
         constants: Vec::new(),
-        facts: profile.method(method),
         profile,
         instructions_read: 0,
     };
@@ -188,7 +204,7 @@ impl<'a> Builder<'a> {
         let state = self.state();
         self.append_with(Op::Guard(Test::MayProceed, true, Reason::Entry), &[], None, state);
         if self.counts() && loop_header.is_none() {
-            self.count(&Record::of(method).calls, self.facts.call_weight);
+            self.count(&Record::of(method).calls, self.unit.facts.call_weight);
         }
         self.read_scope(start);
     }
@@ -321,6 +337,7 @@ impl<'a> Builder<'a> {
 
     /// Notes that the code names a class, and so must go when the class does.
     fn mention(&mut self, class: ClassRef) -> ClassRef {
+        self.profile.trace(|trace| trace.class(class));
         if !class.arena.is_permanent() && !self.unit.unloadable.contains(&class) {
             self.unit.unloadable.push(class);
         }

@@ -117,10 +117,11 @@ impl Thread {
     fn define_lambda(&mut self, lambda: &Lambda) -> Attempt<ClassRef> {
         let user = lambda.user;
         let mut name = [user.name, b"$$Lambda"].concat();
+        // The file has no counter in it, so that the start-up cache knows it again.
+        let bytes = lambda.write(self, &name)?;
         if self.boot_class("java/lang/invoke/InnerClassLambdaMetafactory")?.field("counter").is_some() {
             name.extend(format!("${}", self.vm().extension::<LambdaCount>().0.fetch_add(1, Relaxed) + 1).bytes());
         }
-        let bytes = lambda.write(self, &name)?;
         let domain = self.mirror(user).get_ref("protectionDomain").map(crate::Obj::handle);
         let hidden =
             HiddenOptions { lookup: user, is_nestmate: true, is_strong: true, is_privileged: false, class_data: None };

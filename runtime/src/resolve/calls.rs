@@ -76,7 +76,7 @@ impl Thread {
     ) -> Result<MethodRef> {
         let method = named.resolve_method(name, descriptor, expects_interface).map_err(|error| self.raise(error))?;
         if let Some(user) = user {
-            let flags = if named.is_array() && name == b"clone" { access::PUBLIC } else { method.flags };
+            let flags = flags_for_access(named, method);
             if !self.can_access(user, named, method.class, flags)? {
                 let is_abstract = if method.is_abstract() { "abstract " } else { "" };
                 return Err(self.raise(user.denied(method.class, flags, format_args!("{is_abstract}method {method}"))));
@@ -119,6 +119,11 @@ impl Thread {
         }
         Ok(selected)
     }
+}
+
+/// An array's `clone` is public, though `Object`'s is not.
+pub(super) fn flags_for_access(named: ClassRef, method: MethodRef) -> u16 {
+    if named.is_array() && method.name() == b"clone" { access::PUBLIC } else { method.flags }
 }
 
 fn target_of(
