@@ -122,6 +122,8 @@ impl Lowerer {
     /// Puts a unit's code in the code space.
     pub fn emit(&mut self, unit: &Unit, target: &Target<'_>) -> Result<Emitted, Refusal> {
         self.context.clear();
+        // Cranelift leaves these out, so they would pile up, and make a key depend on earlier functions.
+        self.context.func.dfg.exception_tables = Default::default();
         let (mut tables, homes) = lower(unit, target, &mut self.context.func);
         let cache = target.cache.filter(|_| unit.may_be_stored);
         let key = cache.map(|_| machine::key_of(self.isa_key, &self.context.func));
