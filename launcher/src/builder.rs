@@ -117,6 +117,11 @@ impl VmBuilder {
         Ok(settled.table(self.collectors.describe(&settled)))
     }
 
+    /// The options that choose each collector of this build.
+    pub(crate) fn collector_options(&self) -> Vec<String> {
+        self.collectors.spellings()
+    }
+
     /// Makes the VM, which has yet to boot.
     pub fn build(mut self) -> Result<&'static Vm> {
         let flags = &self.options.flags;
@@ -166,7 +171,7 @@ impl VmBuilder {
             reduced_signals: flags.reduce_signal_usage,
             leaves_faults: options.is_embedded,
             host_natives: HostNatives::link,
-            on_quit: services::print_thread_dump,
+            on_quit: services::on_quit,
         }
     }
 

@@ -62,6 +62,12 @@ impl Collectors {
         })
     }
 
+    /// The shortest way to ask for each collector.
+    pub(crate) fn spellings(&self) -> Vec<String> {
+        let own = self.flagged.iter().map(|(name, _)| spell(name, true));
+        PAIRS.iter().map(|pair| pair.spelling.to_owned()).chain(own).collect()
+    }
+
     fn choose(&self, flags: &mut Flags, machine: Machine) -> Result<Choice<'_>> {
         if let Some((flag, _)) = self
             .flagged
@@ -93,8 +99,7 @@ impl Collectors {
         let Some(choice) = choice else {
             let asked = given.into_iter().chain(custom.iter().map(|&(name, _)| (name, true)));
             let asked: Vec<_> = asked.map(|(name, on)| spell(name, on)).collect();
-            let own = self.flagged.iter().map(|(name, _)| spell(name, true));
-            let possible: Vec<_> = PAIRS.iter().map(|pair| pair.spelling.to_owned()).chain(own).collect();
+            let possible = self.spellings();
             if possible.is_empty() {
                 refuse!("This build of Merapi has no collector: enable a `gc-` feature, or give VmBuilder one");
             }
@@ -112,6 +117,13 @@ fn pair_for(given: &[(&str, bool)], machine: Machine) -> Option<&'static Pair> {
     let is_server = machine.cpus >= 2 && machine.memory_bytes >= SERVER_MEMORY_BYTES;
     let small_default = PAIRS.iter().filter(|pair| !is_server && pair.switches == ["UseSerialGC"]);
     small_default.chain(PAIRS).find(|pair| given.iter().all(|(name, on)| pair.switches.contains(name) == *on))
+}
+
+impl Flags {
+    /// Whether any flag that chooses a collector has been given.
+    pub(crate) fn choose_collector(&mut self) -> bool {
+        !self.other_collectors.is_empty() || self.heap.switches().any(|(_, value)| value.is_some())
+    }
 }
 
 impl HeapFlags {

@@ -1,17 +1,19 @@
 //! The `merapi` command line: VM options, what to run, and the program's arguments.
 
 mod argfile;
-mod wildcard;
+pub(crate) mod wildcard;
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::refuse;
 use crate::{Result, VmOptions};
 
 /// The text of `--help`.
 pub const USAGE: &str = include_str!("command/usage.txt");
+
+const COMPARE: &str = "--compare-collectors";
 
 /// Where the main class is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +52,8 @@ pub enum Action {
     DescribeModule(String),
     /// `--validate-modules`, which booting does.
     ValidateModules,
+    /// `--make-home`.
+    MakeHome(PathBuf),
     /// `--help`.
     Help(Stream),
     /// Nothing was asked for.
@@ -68,6 +72,8 @@ pub struct Command {
     pub show_version: Option<Stream>,
     /// The `-XshowSettings` option, if given.
     pub show_settings: Option<String>,
+    /// `--compare-collectors`: the file for the page.
+    pub comparison_page: Option<PathBuf>,
     /// The arguments of `main`.
     pub arguments: Vec<OsString>,
 }
@@ -94,6 +100,9 @@ impl Command {
     /// and `_JAVA_OPTIONS`.
     pub fn parse(arguments: impl IntoIterator<Item = OsString>, environment: Environment<'_>) -> Result<Self> {
         let mut parser = Parser { class_path: environment("CLASSPATH"), ..Parser::default() };
+        let mut arguments = arguments.into_iter().peekable();
+        parser.command.comparison_page = arguments.peek().and_then(|first| comparison_page(first.to_str()?));
+        arguments.next_if(|_| parser.command.comparison_page.is_some());
         parser.rest.extend(options_in(environment, "JDK_JAVA_OPTIONS", "NOTE: ")?.into_iter().map(OsString::from));
         parser.rest.extend(arguments);
         let program = parser.read_options()?;
@@ -105,7 +114,21 @@ impl VmOptions {
     /// Reads options, after those in `JAVA_TOOL_OPTIONS` and before those in `_JAVA_OPTIONS`.
     pub fn parse_with_environment(options: Vec<String>, environment: Environment<'_>) -> Result<Self> {
         let [before, after] = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(|name| options_in(environment, name, ""));
-        Self::parse([before?, options, after?].concat())
+        let mut all = Vec::new();
+        for option in [before?, options, after?].concat() {
+            match option.strip_prefix("-XX:VMOptionsFile=") {
+                Some(file) => all.extend(argfile::read(Path::new(file))?.iter().map(|word| word.display().to_string())),
+                None => all.push(option),
+            }
+        }
+        Self::parse(all)
+    }
+}
+
+fn comparison_page(argument: &str) -> Option<PathBuf> {
+    match argument.strip_prefix(COMPARE)? {
+        "" => Some("merapi-collectors.html".into()),
+        rest => rest.strip_prefix('=').map(PathBuf::from),
     }
 }
 
@@ -153,6 +176,8 @@ impl Parser {
                 "-m" | "--module" => return Ok(Some(Program::Module(self.value(name, attached)?))),
                 "-cp" | "-classpath" | "--class-path" => self.class_path = Some(self.value(name, attached)?),
                 "-d" | "--describe-module" => self.command.action = Action::DescribeModule(self.value(name, attached)?),
+                "--make-home" => self.command.action = Action::MakeHome(self.value(name, attached)?.into()),
+                COMPARE => refuse!("{COMPARE} must be the first argument"),
                 "--source" => {
                     let release = self.value(name, attached)?;
                     self.vm_options.push(format!("-Djdk.internal.javac.source={release}"));

@@ -5,11 +5,13 @@ mod compiler;
 mod heap;
 mod hints;
 mod runtime;
+mod tools;
 mod value;
 
 pub use compiler::CompilerFlags;
 pub use heap::HeapFlags;
 pub use runtime::RuntimeFlags;
+pub use tools::ToolFlags;
 pub use value::{FlagValue, Setting, Size};
 
 use std::collections::BTreeMap;
@@ -127,6 +129,8 @@ all_flags! {
     heap: HeapFlags,
     /// The compiler.
     compiler: CompilerFlags,
+    /// Tools, dumps and reports.
+    tools: ToolFlags,
 }
 
 impl Flags {
@@ -135,6 +139,9 @@ impl Flags {
         let (name, setting) = Setting::split(text);
         if self.set_known(name, setting)? || hints::is_hint(name) {
             return Ok(());
+        }
+        if let Some(modern) = hints::modern_spelling(text) {
+            return self.apply(&modern);
         }
         match setting {
             Setting::Switch(on) if Self::names_collector(name) => _ = self.other_collectors.insert(name.to_owned(), on),
@@ -160,12 +167,14 @@ impl Flags {
             None => {}
         }
         if hints::is_missing_diagnostic(name) {
-            eprintln!("Merapi warning: ignoring -XX:{text}, which is not supported");
+            if !text.starts_with('-') {
+                eprintln!("Merapi warning: ignoring -XX:{text}, which is not supported");
+            }
             return Ok(());
         }
-        match self.describe().iter().map(|flag| (edit_distance(name, flag.name), flag.name)).min() {
-            Some((..=3, similar)) => refuse!("Unrecognized VM option '{text}'. Did you mean '{similar}'?"),
-            _ => refuse!("Unrecognized VM option '{text}'. -XX:+PrintFlagsFinal lists the flags."),
+        match most_similar(name, self.describe().iter().map(|flag| flag.name).chain(hints::names())) {
+            Some(similar) => refuse!("Unrecognized VM option '{text}'. Did you mean '{similar}'?"),
+            None => refuse!("Unrecognized VM option '{text}'. -XX:+PrintFlagsFinal lists the flags."),
         }
     }
 
@@ -183,6 +192,12 @@ impl Flags {
         let row = |flag: FlagInfo| format!("{:>7} {:<36} = {:<12} {}\n", flag.kind, flag.name, flag.value, flag.help);
         self.describe().into_iter().chain(more).map(row).collect()
     }
+}
+
+/// The name that `given` is most likely a misspelling of.
+pub(crate) fn most_similar<'n>(given: &str, names: impl Iterator<Item = &'n str>) -> Option<&'n str> {
+    let (distance, name) = names.map(|name| (edit_distance(given, name), name)).min_by_key(|pair| pair.0)?;
+    (distance <= (given.len() / 4).clamp(1, 3)).then_some(name)
 }
 
 fn edit_distance(from: &str, to: &str) -> usize {
@@ -232,6 +247,6 @@ mod tests {
     fn no_name_is_declared_twice() {
         let flags = Flags::default().describe();
         assert!(flags.windows(2).all(|pair| pair[0].name != pair[1].name));
-        assert_eq!(flags.iter().map(|flag| flag.name).find(|name| hints::is_hint(name)), None);
+        assert_eq!(flags.iter().map(|flag| flag.name).find(|name| hints::names().any(|hint| hint == *name)), None);
     }
 }

@@ -7,6 +7,7 @@ mod collectors;
 pub mod command;
 mod error;
 pub mod flags;
+mod home;
 mod jdk;
 mod logging;
 mod options;
@@ -34,3 +35,4 @@ pub use merapi_host::{Exception, FromJava, Java, Jvm, NativeFunction, Object, To
 pub use merapi_memory as memory;
 pub use options::{Agent, VmOptions};
 pub use run::run;
+pub use services::serve_tools;

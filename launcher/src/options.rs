@@ -6,8 +6,9 @@ use merapi_natives::Assertions;
 use merapi_runtime::Verification;
 
 use crate::Result;
+use crate::command::USAGE;
 use crate::error::refuse;
-use crate::flags::{Flags, Size};
+use crate::flags::{Flags, Size, most_similar};
 use crate::services::{LogConfig, apply_log};
 
 const SMALLEST_STACK: usize = 136 << 10;
@@ -49,7 +50,8 @@ const SWITCH_ALIASES: &[(&str, &str)] = &[
 ];
 
 /// Options that choose among, or tune, parts that only HotSpot has.
-const WITHOUT_EFFECT: &[&str] = &["-server", "-client", "-Xdiag", "-Xdebug"];
+const WITHOUT_EFFECT: &[&str] =
+    &["-server", "-client", "-Xdiag", "-Xdebug", "-d64", "-Xnoclassgc", "-Xnoagent", "-Xfuture"];
 
 /// A `-javaagent` option.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,7 +135,12 @@ impl VmOptions {
         }
         let known = self.apply_alias(option)? || self.apply_long(option)? || self.apply_short(option)?;
         if !known && !WITHOUT_EFFECT.contains(&option) && !self.flags.runtime.ignore_unrecognized_options {
-            refuse!("Unrecognized option: {option}");
+            let name = option.split(['=', ':']).next().unwrap_or(option);
+            let documented = USAGE.split([' ', '\n', ',', '[', '<', ':', '=']).filter(|word| word.starts_with('-'));
+            match most_similar(name, documented).filter(|similar| *similar != name) {
+                Some(similar) => refuse!("Unrecognized option: {option}. Did you mean '{similar}'?"),
+                None => refuse!("Unrecognized option: {option}"),
+            }
         }
         Ok(())
     }
@@ -210,6 +217,9 @@ impl VmOptions {
             ("--finalization=enabled", "") => self.finalization_disabled = false,
             ("--finalization=disabled", "") => self.finalization_disabled = true,
             ("-verbose", "class" | "") => self.verbose_class = true,
+            ("-verbose", "jni" | "module") | ("-Xcheck", "jni") | ("-splash", _) => {
+                eprintln!("Merapi warning: ignoring {option}, which is not supported");
+            }
             ("-Xlog", text) => apply_log(&mut self.log, text)?,
             ("-Xloggc", file) if !file.is_empty() => self.gc_log_file = Some(file.to_owned()),
             ("-javaagent", agent) => {

@@ -1,17 +1,18 @@
 //! Carries out a command line, with the help of the class library's `LauncherHelper`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::process::exit;
 
 use merapi_classloader::source::JarLoader;
 use merapi_classloader::{ClassRef, LinkError};
-use merapi_runtime::{Arg, Handle, Thread, args};
+use merapi_runtime::{Arg, Handle, Thread, Vm, args};
 
 use crate::command::{Action, Command, Program, Stream, USAGE};
 use crate::error::refuse;
-use crate::{Jdk, Result, VmBuilder};
+use crate::home::{self, Home};
+use crate::{Jdk, Result, VmBuilder, services};
 
 const HELPER: &str = "sun/launcher/LauncherHelper";
 
@@ -22,11 +23,12 @@ const SOURCE_LAUNCHERS: [&str; 2] =
 /// The `merapi` command's `main`. A custom build adds its own parts in `customize`.
 pub fn run(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> ! {
     grow_native_heaps_in_large_steps();
-    if let Err(error) = start(customize) {
+    let vm = start(customize).unwrap_or_else(|error| {
         eprintln!("Error: {error}");
-        exit(1);
-    }
+        exit(1)
+    });
     // The main Java thread has a stack of its own, and ends the process.
+    services::serve_tools(vm);
     loop {
         std::thread::park();
     }
@@ -40,12 +42,18 @@ fn grow_native_heaps_in_large_steps() {
     unsafe { libc::mallopt(libc::M_TOP_PAD, 1 << 20) };
 }
 
-fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
-    let mut command = Command::parse(std::env::args_os().skip(1), &|name| std::env::var(name).ok())?;
+fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<&'static Vm> {
+    let mut arguments = std::env::args_os();
+    let home = arguments.next().and_then(|name| Home::of_executable(&name));
+    let mut command = parse_command(home.as_ref(), arguments.collect())?;
     if let Action::Help(stream) = command.action {
         print_usage(stream, 0);
     }
-    let jdk = Jdk::find()?;
+    let jdk = home.map_or_else(Jdk::find, |home| Jdk::open(&home.folder))?;
+    if let Action::MakeHome(folder) = &command.action {
+        home::make(folder, &jdk)?;
+        exit(0);
+    }
     let main = match &command.action {
         Action::Run(program) | Action::Load(program) => Some(Main::of(program, &jdk)?),
         _ => None,
@@ -57,6 +65,17 @@ fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
             .set_property("sun.java.command", words.collect::<Vec<_>>().join(OsStr::new(" ")).to_string_lossy());
     }
     let builder = customize(VmBuilder::new(jdk, command.options.clone()));
+    if let Some(page) = &command.comparison_page {
+        if main.is_none() || command.options.flags.choose_collector() {
+            refuse!("--compare-collectors needs a program to run, and options that choose no collector");
+        }
+        services::compare_collectors(
+            builder.collector_options(),
+            &std::env::args_os().skip(2).collect::<Vec<_>>(),
+            page,
+        )?;
+        exit(0);
+    }
     if command.options.flags.runtime.print_flags_final {
         print(Stream::Out, &builder.flag_table()?);
     }
@@ -64,7 +83,7 @@ fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
     if matches!(command.action, Action::Nothing) && command.show_settings.is_none() {
         print_usage(Stream::Error, 1);
     }
-    Ok(vm.spawn(0, move |thread| {
+    vm.spawn(0, move |thread| {
         if let Err(report) = command.options.boot(thread) {
             eprintln!("{report}");
             exit(1);
@@ -72,7 +91,16 @@ fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<()> {
         let succeeded = perform(thread, &command, main.as_ref()).is_ok();
         thread.shut_down();
         exit(i32::from(!succeeded));
-    })?)
+    })?;
+    Ok(vm)
+}
+
+/// A home's other commands are forms of its `java`, to which neither `CLASSPATH` nor `JDK_JAVA_OPTIONS` applies.
+fn parse_command(home: Option<&Home>, arguments: Vec<OsString>) -> Result<Command> {
+    let environment = |name: &str| std::env::var(name).ok();
+    let Some(Home { folder, tool: Some(tool) }) = home else { return Command::parse(arguments, &environment) };
+    let for_tool = |name: &str| environment(name).filter(|_| !matches!(name, "CLASSPATH" | "JDK_JAVA_OPTIONS"));
+    Command::parse(tool.java_arguments(folder, arguments, environment("CLASSPATH")), &for_tool)
 }
 
 /// A closed pipe is no error here.

@@ -1,10 +1,17 @@
 //! Wires in the services: logs, management beans and tools. A build without them has `no_services.rs` instead.
 
+mod child;
+mod compare;
+
 use merapi_runtime::Vm;
 pub use merapi_services::log::LogConfig;
+pub(crate) use merapi_services::management::NATIVES;
 use merapi_services::management::{self, VmFlag};
-pub(crate) use merapi_services::management::{NATIVES, print_thread_dump};
+pub(crate) use merapi_services::tools::on_quit;
+pub use merapi_services::tools::watch as serve_tools;
+use merapi_services::tools::{self, ToolOptions};
 
+pub(crate) use self::compare::compare_collectors;
 use crate::error::refuse;
 use crate::flags::{FlagInfo, Flags};
 use crate::{LaunchError, Result, VmOptions};
@@ -22,7 +29,23 @@ pub(crate) fn start(vm: &'static Vm, options: &VmOptions, settled: Flags) -> Res
     merapi_services::log::start(&options.log_config()?, vm).map_err(LaunchError::new)?;
     let given = options.flags.clone();
     management::start(vm, move || with_origins(&settled, &given));
-    Ok(())
+    tools::start(vm, tool_options(options)).map_err(LaunchError::new)
+}
+
+fn tool_options(options: &VmOptions) -> ToolOptions {
+    let (flags, if_given) = (&options.flags.tools, |text: &String| (!text.is_empty()).then(|| text.clone()));
+    ToolOptions {
+        arguments: options.arguments.clone(),
+        counters: flags.use_perf_data && !flags.disable_shared_counters,
+        attach: !flags.disable_attach,
+        // Without a handler, a tool's SIGQUIT would end the process.
+        listen_unasked: flags.start_attach_listener || options.flags.runtime.reduce_signal_usage,
+        attach_agents: flags.dynamic_agent_loading,
+        heap_dump_on_out_of_memory: flags.heap_dump_on_out_of_memory.then(|| flags.heap_dump_path.clone()),
+        command_on_out_of_memory: if_given(&flags.on_out_of_memory),
+        crash_on_out_of_memory: flags.crash_on_out_of_memory,
+        gc_report: if_given(&flags.gc_report),
+    }
 }
 
 /// Every flag for management, with who chose its value. `given` is what the options alone made of the flags.

@@ -44,7 +44,12 @@ fn find_jdk(options: &VmOptions) -> Result<Jdk> {
 
 fn create(given: Vec<String>) -> Result<Embedded> {
     let options = VmOptions::parse_with_environment(given, &|name| std::env::var(name).ok())?;
-    let vm = VmBuilder::new(find_jdk(&options)?, options.clone()).build()?;
+    let builder = VmBuilder::new(find_jdk(&options)?, options.clone());
+    if options.flags.runtime.print_flags_final {
+        merapi_runtime::log_line!("{}", builder.flag_table()?.trim_end());
+    }
+    let vm = builder.build()?;
+    std::thread::Builder::new().name("Counters".to_owned()).spawn(|| merapi_launcher::serve_tools(vm))?;
     merapi_natives::embed(vm, |thread| options.boot(thread)).map_err(LaunchError::new)
 }
 

@@ -83,6 +83,28 @@ pub struct Collection {
     pub tenuring: Option<Tenuring>,
 }
 
+/// What monitoring tools tell pauses apart by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PauseKind {
+    /// A collection of the young generation, and perhaps of a part of the old one.
+    Young,
+    /// A collection of the whole heap.
+    Full,
+    /// A step of a concurrent cycle.
+    CycleStep,
+}
+
+impl Collection {
+    /// Which kind of pause this was.
+    pub fn kind(&self) -> PauseKind {
+        match self.cause {
+            _ if self.title.starts_with("Full") => PauseKind::Full,
+            Some(_) => PauseKind::Young,
+            None => PauseKind::CycleStep,
+        }
+    }
+}
+
 /// Something that few collections run into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RarePath {

@@ -30,7 +30,7 @@ pub use collector::{
     Usage,
 };
 pub use config::{ConfigError, HeapConfig, RegionPolicy, Stress};
-pub use events::{Cause, Collection, Event, Events, Listener, RarePath, Tenuring};
+pub use events::{Cause, Collection, Event, Events, Listener, PauseKind, RarePath, Tenuring};
 pub use header::{Header, HeaderCell, LockState};
 pub use heap::Heap;
 pub use host::{BackgroundTask, Host, RootVisitor, World};

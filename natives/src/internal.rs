@@ -2,6 +2,7 @@
 
 mod buffers;
 mod checksums;
+mod counters;
 mod scoped_memory;
 mod signal;
 pub(crate) mod unsafe_classes;
@@ -19,5 +20,6 @@ pub(crate) const NATIVES: &[&[NativeClass]] = &[
     signal::NATIVES,
     buffers::NATIVES,
     checksums::NATIVES,
+    counters::NATIVES,
     scoped_memory::NATIVES,
 ];

@@ -38,7 +38,7 @@ pub use crash::install_crash_report;
 pub use dependencies::{CodeId, Dependencies};
 pub use exception::{Result, Thrown};
 pub use frames::Frame;
-pub use heap::{FieldKey, Obj, Primitive};
+pub use heap::{FieldKey, Inspection, Obj, Primitive};
 pub use known::{InvokeFields, Known};
 pub use linux::threads::stack_pointer;
 pub use lock::LockEntry;

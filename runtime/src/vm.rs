@@ -187,6 +187,11 @@ impl Vm {
         self.code_cache().filter(|_| self.has_booted.load(Relaxed))
     }
 
+    /// Whether the module system has started, so that any of the library can run.
+    pub fn has_booted(&self) -> bool {
+        self.has_booted.load(Relaxed)
+    }
+
     /// The classes and fields that the VM uses most.
     #[inline]
     pub fn known(&self) -> &Known {

@@ -1,6 +1,7 @@
 //! The native methods behind `java.lang.management` and `com.sun.management`.
 
 mod deadlocks;
+mod diagnostic_commands;
 mod memory;
 mod notifications;
 mod snapshot;
@@ -10,15 +11,23 @@ mod threads;
 mod vm;
 mod vm_flags;
 
-pub use thread_dump::print_thread_dump;
-
 use merapi_natives::binding::NativeClass;
 use merapi_runtime::{Handle, Result, Thread, Vm};
-pub use vm_flags::VmFlag;
+
+pub(crate) use self::statistics::{pools, totals};
+pub(crate) use self::thread_dump::{print_thread_dump, thread_dump};
+pub use self::vm_flags::VmFlag;
+pub(crate) use self::vm_flags::{vm_flag, vm_flags};
 
 /// The tables to give to [`JdkNatives::new`](merapi_natives::JdkNatives::new).
-pub const NATIVES: &[&[NativeClass]] =
-    &[memory::NATIVES, notifications::NATIVES, threads::NATIVES, vm::NATIVES, vm_flags::NATIVES];
+pub const NATIVES: &[&[NativeClass]] = &[
+    diagnostic_commands::NATIVES,
+    memory::NATIVES,
+    notifications::NATIVES,
+    threads::NATIVES,
+    vm::NATIVES,
+    vm_flags::NATIVES,
+];
 
 /// Starts counting `vm`'s collections. `flags` lists the flags, if a program ever asks for them.
 pub fn start(vm: &'static Vm, flags: impl Fn() -> Vec<VmFlag> + Send + Sync + 'static) {

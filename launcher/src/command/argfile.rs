@@ -9,7 +9,11 @@ use crate::error::refuse;
 
 pub(super) fn read(path: &Path) -> Result<Vec<OsString>> {
     match std::fs::read(path) {
-        Ok(text) => Ok(split_file(&text)),
+        Ok(text) if text.contains(&0) => {
+            refuse!("the argument file {} is UTF-16, or is not text. Save it as UTF-8.", path.display())
+        }
+        // Editors on Windows start a file with a byte order mark.
+        Ok(text) => Ok(split_file(text.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&text))),
         Err(error) => refuse!("could not open the argument file {}: {error}", path.display()),
     }
 }

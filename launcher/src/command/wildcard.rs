@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// Replaces each wildcard entry with the jars in its folder, sorted so that the order does not depend on the disk.
-pub(super) fn expand(class_path: &str) -> String {
+pub(crate) fn expand(class_path: &str) -> String {
     let entries = class_path.split(':').map(|entry| jars_for(entry).unwrap_or_else(|| entry.to_owned()));
     entries.collect::<Vec<_>>().join(":")
 }

@@ -56,7 +56,7 @@ unsafe impl Host for ThreadHost<'_> {
     }
 }
 
-struct Pause<'a> {
+pub(super) struct Pause<'a> {
     vm: &'static Vm,
     threads: Vec<&'a Thread>,
     /// Copies of the mirrors of the classes that have frames and could otherwise be unloaded.
@@ -67,7 +67,10 @@ struct Pause<'a> {
 unsafe impl Sync for Pause<'_> {}
 
 impl<'a> Pause<'a> {
-    fn new(vm: &'static Vm, stopped: &'a Stopped<'_>) -> Self {
+    /// The task of the roots that belong to no thread. One for each thread follows.
+    pub(super) const GLOBAL_TASK: usize = 0;
+
+    pub(super) fn new(vm: &'static Vm, stopped: &'a Stopped<'_>) -> Self {
         let threads: Vec<&Thread> = stopped.threads().collect();
         let mut running_classes: Vec<Slot> = Vec::new();
         for thread in &threads {

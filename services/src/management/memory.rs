@@ -7,7 +7,7 @@ use merapi_memory::{Pool, Usage};
 use merapi_natives::binding::{NativeClass, class, full, ignored};
 use merapi_runtime::{Global, Handle, Result, Root, Thread, args};
 
-use super::statistics::{Counted, METASPACE, Statistics};
+use super::statistics::{self, Counted, METASPACE, Statistics};
 
 pub(super) const NATIVES: &[NativeClass] = &[
     class(
@@ -47,7 +47,7 @@ pub(super) const NATIVES: &[NativeClass] = &[
 const USAGE_CLASS: &str = "java/lang/management/MemoryUsage";
 const FACTORY: &str = "sun/management/ManagementFactoryHelper";
 
-/// The library's objects: the pools in [`Statistics::pools`]' order, and the collectors and then Metaspace's manager.
+/// The library's objects: the pools in [`statistics::pools`]' order, and the collectors and then Metaspace's manager.
 pub(super) struct Beans {
     pools: Vec<Global>,
     pub(super) managers: Vec<Global>,
@@ -65,7 +65,7 @@ impl Beans {
 
     fn make(thread: &mut Thread) -> Result<Self> {
         let pools =
-            Statistics::pools(thread.vm()).iter().map(|pool| Self::make_pool(thread, pool)).collect::<Result<_>>()?;
+            statistics::pools(thread.vm()).iter().map(|pool| Self::make_pool(thread, pool)).collect::<Result<_>>()?;
         // Only the `jdk.management` module's collectors send notifications, and a runtime image may lack it.
         let extended =
             thread.find_class(thread.vm().registry.boot, b"com/sun/management/internal/GarbageCollectorExtImpl")?;
@@ -135,12 +135,12 @@ fn manages(beans: &Beans, manager: usize, pool: &Pool) -> bool {
 }
 
 fn managers_of(thread: &mut Thread, pool: &Root) -> Result<Handle> {
-    let (beans, pool) = (Beans::get(thread)?, Statistics::pools(thread.vm())[pool_index(thread, pool)?]);
+    let (beans, pool) = (Beans::get(thread)?, statistics::pools(thread.vm())[pool_index(thread, pool)?]);
     manager_beans(thread, |manager| manages(beans, manager, &pool))
 }
 
 fn pools_of(thread: &mut Thread, manager: &Root) -> Result<Handle> {
-    let (beans, pools) = (Beans::get(thread)?, Statistics::pools(thread.vm()));
+    let (beans, pools) = (Beans::get(thread)?, statistics::pools(thread.vm()));
     let manager = position(thread, &beans.managers, manager)?;
     pool_beans(thread, |pool| manages(beans, manager, &pools[pool]))
 }
@@ -154,31 +154,31 @@ pub(super) fn new_usage(thread: &mut Thread, usage: Usage) -> Result<Handle> {
 fn total_usage(thread: &mut Thread, _: &Root, heap: bool) -> Result<Handle> {
     let vm = thread.vm();
     let of_heap = || Usage { initial: vm.heap().config().starting_bytes(), ..vm.heap().usage() };
-    let metaspace = Statistics::pools(vm).pop().filter(|_| !heap);
+    let metaspace = statistics::pools(vm).pop().filter(|_| !heap);
     new_usage(thread, metaspace.map_or_else(of_heap, |pool| pool.usage))
 }
 
 fn usage(thread: &mut Thread, pool: &Root) -> Result<Handle> {
     let index = pool_index(thread, pool)?;
-    new_usage(thread, Statistics::pools(thread.vm())[index].usage)
+    new_usage(thread, statistics::pools(thread.vm())[index].usage)
 }
 
 fn peak_usage(thread: &mut Thread, pool: &Root) -> Result<Handle> {
     let index = pool_index(thread, pool)?;
-    Statistics::pools(thread.vm());
+    statistics::pools(thread.vm());
     let peak = Statistics::of(thread.vm()).records.lock().pools[index].peak;
     new_usage(thread, peak)
 }
 
 fn reset_peak(thread: &mut Thread, pool: &Root) -> Result<()> {
     let index = pool_index(thread, pool)?;
-    Statistics::of(thread.vm()).records.lock().pools[index].peak = Statistics::pools(thread.vm())[index].usage;
+    Statistics::of(thread.vm()).records.lock().pools[index].peak = statistics::pools(thread.vm())[index].usage;
     Ok(())
 }
 
 fn collection_usage(thread: &mut Thread, pool: &Root) -> Result<Option<Handle>> {
     let index = pool_index(thread, pool)?;
-    let is_collected = Statistics::pools(thread.vm())[index].name != METASPACE;
+    let is_collected = statistics::pools(thread.vm())[index].name != METASPACE;
     let usage = Statistics::of(thread.vm()).records.lock().pools[index].after_collection;
     is_collected.then(|| new_usage(thread, usage)).transpose()
 }
@@ -212,7 +212,7 @@ fn last_gc_info(
 /// Makes a `GcInfo`. Metaspace, which pauses do not measure, appears as it is now.
 pub(super) fn new_gc_info(thread: &mut Thread, builder: &Root, counted: &Counted) -> Result<Handle> {
     let (vm, collection, usage_class) = (thread.vm(), &counted.collection, thread.boot_class(USAGE_CLASS)?);
-    let metaspace = Statistics::pools(vm).pop();
+    let metaspace = statistics::pools(vm).pop();
     let mut usages = |pools: &[Pool]| {
         let pools: Vec<_> = pools.iter().chain(&metaspace).collect();
         thread.new_array_with(usage_class, pools, |thread, pool| new_usage(thread, pool.usage).map(Some))

@@ -8,7 +8,7 @@ use merapi_runtime::{Global, Result, Root, Thread, args};
 use parking_lot::Mutex;
 
 use super::memory::{Beans, collector_index, new_gc_info, new_usage, pool_index};
-use super::statistics::{Counted, Gauge, Notice, Statistics};
+use super::statistics::{self, Counted, Gauge, Notice, Statistics};
 
 pub(super) const NATIVES: &[NativeClass] = &[
     class("com/sun/management/internal/GarbageCollectorExtImpl", &[full("setNotificationEnabled", set_enabled)]),
@@ -67,7 +67,7 @@ fn set_threshold(thread: &mut Thread, pool: &Root, gauge: Gauge, bytes: i64) -> 
     let index = pool_index(thread, pool)?;
     Statistics::of(thread.vm()).records.lock().pools[index].thresholds[gauge as usize].bytes = bytes as usize;
     // The pool may be beyond it already.
-    Statistics::pools(thread.vm());
+    statistics::pools(thread.vm());
     Ok(())
 }
 

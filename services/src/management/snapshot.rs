@@ -14,6 +14,7 @@ const OWNER_FIELD: &str = "exclusiveOwnerThread";
 /// One live thread.
 pub(super) struct Sighting {
     pub(super) id: i64,
+    pub(super) os_id: i32,
     pub(super) object: Global,
     pub(super) status: i32,
     /// The monitor that it waits for or on, or the blocker that it is parked on.
@@ -90,7 +91,17 @@ fn sight(thread: &Thread, depth_limit: usize) -> Option<Sighting> {
     let mut monitors: Vec<_> = held.map(|(lock, depth)| (Global::new(lock), depth_of(depth))).collect();
     monitors.reverse();
     let (object, awaited, trace) = (Global::new(object), awaited.map(Global::new), StackTrace::of(thread, depth_limit));
-    Some(Sighting { id, object, status, awaited, awaited_owner: None, stalls: thread.stalls(), trace, monitors })
+    Some(Sighting {
+        id,
+        os_id: thread.os_id(),
+        object,
+        status,
+        awaited,
+        awaited_owner: None,
+        stalls: thread.stalls(),
+        trace,
+        monitors,
+    })
 }
 
 /// Stops the world and looks at every live thread.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use merapi_memory::{Collection, Event, Listener, Pool, Usage};
+use merapi_memory::{Cause, Collection, Event, Listener, Pool, Tenuring, Usage};
 use merapi_runtime::Vm;
 use parking_lot::{Condvar, Mutex};
 
@@ -56,6 +56,38 @@ impl ManagerRecord {
     }
 }
 
+/// The pauses so far, as `jstat` shows them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Totals {
+    /// The count and the time of each [`PauseKind`](merapi_memory::PauseKind).
+    pub(crate) by_kind: [(u64, Duration); 3],
+    pub(crate) last_cause: Option<Cause>,
+    pub(crate) last_tenuring: Tenuring,
+}
+
+impl Totals {
+    fn count(&mut self, pause: &Collection) {
+        let (count, time) = &mut self.by_kind[pause.kind() as usize];
+        (*count, *time) = (*count + 1, *time + pause.duration);
+        self.last_cause = pause.cause.or(self.last_cause);
+        self.last_tenuring = pause.tenuring.unwrap_or(self.last_tenuring);
+    }
+}
+
+pub(crate) fn totals(vm: &Vm) -> Totals {
+    Statistics::of(vm).records.lock().totals
+}
+
+/// The heap's pools and then Metaspace, as they are now. Looking counts toward their peaks and thresholds.
+pub(crate) fn pools(vm: &Vm) -> Vec<Pool> {
+    let (statistics, mut pools, used) = (Statistics::of(vm), vm.heap().collector().pools(), vm.metadata_bytes());
+    let max = vm.options.max_metadata_bytes.map(|max| max.max(used));
+    pools.push(Pool { name: METASPACE, young: false, usage: Usage { initial: 0, used, committed: used, max } });
+    statistics.records.lock().observe(&pools);
+    statistics.posted.notify_one();
+    pools
+}
+
 /// Something to tell the program.
 pub(super) enum Notice {
     Collected(usize, Box<Counted>),
@@ -67,6 +99,7 @@ pub(super) enum Notice {
 pub(super) struct Records {
     pub(super) pools: Vec<PoolRecord>,
     pub(super) managers: Vec<ManagerRecord>,
+    totals: Totals,
     notices: VecDeque<Notice>,
     /// Whether a concurrent cycle has freed old memory since the last pause.
     cycle_has_ended: bool,
@@ -103,6 +136,7 @@ impl Records {
     }
 
     fn count(&mut self, collection: &Collection) {
+        self.totals.count(collection);
         self.observe(&collection.before);
         self.observe(&collection.after);
         if collection.cause.is_some() {
@@ -148,16 +182,6 @@ impl Statistics {
 
     pub(super) fn of(vm: &Vm) -> &'static Self {
         vm.extension::<Installed>().0.get().expect("management starts with the VM")
-    }
-
-    /// All the pools as they are now. Looking counts toward their peaks and thresholds.
-    pub(super) fn pools(vm: &Vm) -> Vec<Pool> {
-        let (statistics, mut pools, used) = (Self::of(vm), vm.heap().collector().pools(), vm.metadata_bytes());
-        let max = vm.options.max_metadata_bytes.map(|max| max.max(used));
-        pools.push(Pool { name: METASPACE, young: false, usage: Usage { initial: 0, used, committed: used, max } });
-        statistics.records.lock().observe(&pools);
-        statistics.posted.notify_one();
-        pools
     }
 
     pub(super) fn await_notice(&self) -> Notice {

@@ -117,7 +117,8 @@ fn object_array<'a>(thread: &mut Thread, class: &str, objects: impl Iterator<Ite
 fn deadlocked(thread: &mut Thread, waits: fn(&Sighting) -> bool) -> Result<Option<Handle>> {
     let all = snapshot::take(thread, 0)?;
     let members =
-        cycles(&all.iter().map(|sighting| sighting.awaited_owner.filter(|_| waits(sighting))).collect::<Vec<_>>());
+        cycles(&all.iter().map(|sighting| sighting.awaited_owner.filter(|_| waits(sighting))).collect::<Vec<_>>())
+            .concat();
     (!members.is_empty())
         .then(|| object_array(thread, "java/lang/Thread", members.iter().map(|&index| &all[index].object)))
         .transpose()

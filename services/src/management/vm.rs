@@ -52,8 +52,9 @@ const VM_MANAGEMENT: &[Binding] = &[
     getter!("getDaemonThreadCount", |vm| vm.thread_counts().daemons as i32),
 ];
 
-/// The rest stay false: compilation time and diagnostic commands.
-const SUPPORTED: [&str; 7] = [
+/// That of compilation time stays false.
+const SUPPORTED: [&str; 8] = [
+    "remoteDiagnosticCommandsSupport",
     "threadContentionMonitoringSupport",
     "currentThreadCpuTimeSupport",
     "otherThreadCpuTimeSupport",
