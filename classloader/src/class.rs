@@ -101,6 +101,8 @@ pub struct Class {
     pub nest_host: Link<Class>,
     /// What resolving the nest host that the class names threw, for the errors that follow from it.
     pub nest_host_error: OnceLock<Box<str>>,
+    /// The length of the longest chain of its supertypes.
+    pub(crate) depth: u16,
     pub(crate) array_class: Link<Class>,
     pub(crate) module: Link<Module>,
     pub(crate) pool: Link<RuntimePool>,

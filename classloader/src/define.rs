@@ -70,6 +70,7 @@ impl Registry {
         }
         let file = arena.keep(file);
         let name = file.name;
+        let depth = depth_below(name, superclass.iter().chain(interfaces))?;
         let placed = self.place_fields(file, loader, arena, superclass)?;
         let spec = shape_of(file, loader, superclass, &placed);
         let fingerprint = cached.as_ref().map_or(0, |cached| cached.key.fingerprint());
@@ -80,6 +81,7 @@ impl Registry {
             flags: file.flags & access::OF_CLASS | if file.is_interface() { access::ABSTRACT } else { 0 },
             interfaces: arena.keep_all(interfaces.iter().copied()),
             all_interfaces: all_interfaces(arena, superclass, interfaces),
+            depth,
             module: Link::new(Some(module)),
             instances: placed.instances.clone(),
             is_hidden: hidden.is_some(),
@@ -169,6 +171,7 @@ impl Registry {
         Ok(Class {
             id,
             fingerprint,
+            depth: 0,
             instance_bytes: 0,
             mirror_bytes: 0,
             static_references: 0,
@@ -275,6 +278,18 @@ impl Registry {
             vtable_hashes: arena.keep_all(table.hashes),
         });
         class.dispatch.fill(class)
+    }
+}
+
+/// Each class lists all its supertypes, so a chain of them costs the square of its length.
+fn depth_below<'a>(name: &[u8], parents: impl Iterator<Item = &'a ClassRef>) -> Result<u16, LinkError> {
+    const MAX_DEPTH: u16 = 2000;
+    match parents.map(|parent| parent.depth + 1).max().unwrap_or(0) {
+        depth @ ..=MAX_DEPTH => Ok(depth),
+        _ => Err(LinkError::linkage(format!(
+            "{} is more than {MAX_DEPTH} levels below java.lang.Object",
+            crate::names::external(name)
+        ))),
     }
 }
 

@@ -54,7 +54,8 @@ impl FreeLists {
         Some(chunk)
     }
 
-    pub(crate) fn chunks(&self) -> impl Iterator<Item = Span> {
+    /// The lists' chunks, from the smallest list up.
+    pub(crate) fn chunks(&self) -> impl DoubleEndedIterator<Item = Span> {
         self.lists.iter().flatten().copied()
     }
 }

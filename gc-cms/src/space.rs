@@ -7,6 +7,8 @@ use crate::free_lists::FreeLists;
 
 /// A worker would rather have a buffer from the top than one smaller than this.
 const GOOD_BUFFER_BYTES: usize = 1 << 10;
+/// A smaller hole is not worth a system call.
+const LARGE_HOLE_BYTES: usize = 256 << 10;
 /// How much of a stretch of live objects counts as one object, against a step's budget.
 const SWEPT_BYTES_PER_OBJECT: usize = 4 << 10;
 
@@ -138,13 +140,22 @@ impl FreeListSpace {
         false
     }
 
-    /// Sets the capacity, and gives the memory beyond it back to the system.
+    /// Sets the capacity, and gives the memory beyond it back to the system. If objects lie beyond it, large holes go too.
     pub(crate) fn resize(&mut self, core: &HeapCore, capacity: usize) {
         self.capacity = capacity.next_multiple_of(PAGE_BYTES).min(self.reserved.bytes());
         let end = self.reserved.start + self.capacity();
         if self.clean_from > end {
             core.arena.discard(Span::new(end, self.clean_from.align_up(PAGE_BYTES)));
             self.clean_from = end;
+        }
+        let mut surplus = self.capacity() - self.capacity;
+        for hole in self.free.chunks().rev().take_while(|hole| hole.bytes() >= LARGE_HOLE_BYTES) {
+            let start = hole.end - hole.bytes().min(surplus);
+            let pages = Span::new(start.align_up(PAGE_BYTES), hole.end.align_down(PAGE_BYTES));
+            if pages.start < pages.end {
+                core.arena.discard(pages);
+                surplus -= pages.bytes();
+            }
         }
     }
 

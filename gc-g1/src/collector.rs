@@ -222,7 +222,7 @@ unsafe impl Collector for G1 {
 
     fn collect(&self, host: &dyn Host, cause: Cause) {
         match cause {
-            Cause::Explicit if self.core.config.explicit_is_concurrent => self.run_cycle(host),
+            _ if self.core.config.wants_cycle_for(cause) => self.run_cycle(host),
             Cause::ForcedConcurrent => self.start_cycle(host, cause),
             Cause::ForcedYoung => {
                 self.core.pause(host, "CollectYoung", |world| _ = self.collect_young_or_full(world, cause))

@@ -1,9 +1,10 @@
 //! A heap's sizes and policies, as plain data.
 
 use std::fmt;
+use std::time::Duration;
 
 use crate::layout::MAX_HEAP_BYTES;
-use crate::{Header, Machine};
+use crate::{Cause, Header, Machine};
 
 const MIB: usize = 1 << 20;
 
@@ -89,6 +90,8 @@ pub struct HeapConfig {
     pub min_free_percent: u32,
     /// `MaxHeapFreeRatio`: the heap shrinks when a greater percentage is free.
     pub max_free_percent: u32,
+    /// `IdleGCMillis`: a heap that has grown is collected once the program has been idle for this long.
+    pub idle_period: Option<Duration>,
     /// `ParallelGCThreads`.
     pub parallel_threads: usize,
     /// `ConcGCThreads`.
@@ -157,6 +160,7 @@ impl HeapConfig {
             pretenure_bytes: 0,
             min_free_percent: 40,
             max_free_percent: 70,
+            idle_period: None,
             parallel_threads: if machine.cpus <= 8 { machine.cpus.max(1) } else { 3 + 5 * machine.cpus / 8 },
             concurrent_threads: None,
             adaptive_sizes: true,
@@ -192,6 +196,11 @@ impl HeapConfig {
     pub fn capacity_for(&self, used: usize, capacity: usize) -> usize {
         let leaving = |free_percent: u32| (used * 100).checked_div(100 - free_percent as usize).unwrap_or(usize::MAX);
         capacity.clamp(leaving(self.min_free_percent), leaving(self.max_free_percent))
+    }
+
+    /// Whether a collector that has concurrent cycles should run a whole one for `cause`, and no full collection.
+    pub fn wants_cycle_for(&self, cause: Cause) -> bool {
+        cause == Cause::IDLE || (cause == Cause::Explicit && self.explicit_is_concurrent)
     }
 
     /// Refuses values that make no sense, naming the flag.

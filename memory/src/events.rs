@@ -30,6 +30,11 @@ pub enum Cause {
     Internal(&'static str),
 }
 
+impl Cause {
+    /// The program has fallen idle: a concurrent cycle, or else a full collection, so that the heap can shrink.
+    pub const IDLE: Self = Self::Internal("Idle");
+}
+
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -173,6 +178,11 @@ impl Events {
     /// Numbers a new collection or cycle.
     pub fn next_id(&self) -> u64 {
         self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// How many collections and cycles there have been.
+    pub(crate) fn count(&self) -> u64 {
+        self.next_id.load(Ordering::Relaxed)
     }
 
     /// Tells every listener.

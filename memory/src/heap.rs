@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::background::Background;
+use crate::idle::IdleWatch;
 use crate::layout::{REF_BYTES, align_object, array_bytes};
 use crate::{
     Address, AllocationError, Barrier, Cause, Collector, ConfigError, Description, Events, HeapBase, HeapConfig,
@@ -17,6 +18,7 @@ pub struct Heap {
     collector: Arc<dyn Collector>,
     description: Description,
     background: Arc<Background>,
+    idle_watch: IdleWatch,
     /// Counts allocations while a flag forces collections at intervals.
     stressed_allocations: AtomicU64,
     detached_bytes: AtomicU64,
@@ -38,6 +40,7 @@ impl Heap {
             collector,
             description,
             background: Arc::default(),
+            idle_watch: IdleWatch::default(),
             stressed_allocations: AtomicU64::new(0),
             detached_bytes: AtomicU64::new(0),
         })
@@ -193,6 +196,7 @@ impl Heap {
     }
 
     fn wake_background(&self, host: &dyn Host) {
+        self.idle_watch.start_if_due(host, &self.context, &self.collector);
         if self.collector.has_concurrent_work() {
             self.background.wake(host, &self.collector);
         }

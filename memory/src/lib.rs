@@ -14,6 +14,7 @@ mod events;
 mod header;
 mod heap;
 mod host;
+mod idle;
 pub mod layout;
 mod linux;
 mod mutator;

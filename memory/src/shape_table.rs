@@ -321,3 +321,20 @@ impl Drop for ShapeTable {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_run_out_at_the_limit_and_come_back_once_recycled() {
+        let table = ShapeTable::new().unwrap();
+        let last = std::iter::from_fn(|| table.add(ShapeSpec::RefArray)).last().unwrap();
+        assert_eq!(last.0 as usize, MAX_SHAPES - 1);
+        table.release(last);
+        assert_eq!(table.add(ShapeSpec::RefArray), None);
+        // SAFETY: there is no heap.
+        unsafe { table.recycle() };
+        assert_eq!(table.add(ShapeSpec::RefArray), Some(last));
+    }
+}

@@ -212,7 +212,7 @@ unsafe impl Collector for Generations {
     fn collect(&self, host: &dyn Host, cause: Cause) {
         let concurrent = self.old_profile.cycles_to_reclaim.is_some();
         match cause {
-            Cause::Explicit if concurrent && self.core.config.explicit_is_concurrent => self.old.run_cycle(self, host),
+            _ if concurrent && self.core.config.wants_cycle_for(cause) => self.old.run_cycle(self, host),
             Cause::ForcedYoung | Cause::ForcedConcurrent => self.core.pause(host, "CollectYoung", |world| {
                 if cause == Cause::ForcedConcurrent {
                     self.old.request_cycle();

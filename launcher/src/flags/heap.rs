@@ -1,5 +1,7 @@
 //! Flags for the heap and its collectors.
 
+use std::time::Duration;
+
 use merapi_memory::{HeapConfig, Machine, RegionPolicy, Stress};
 
 use super::{Size, flag_group};
@@ -42,6 +44,8 @@ flag_group! {
         min_heap_free_ratio "MinHeapFreeRatio": u32 = HeapConfig::default().min_free_percent,
         /// Shrink the heap when more than this percentage of it is free.
         max_heap_free_ratio "MaxHeapFreeRatio": u32 = HeapConfig::default().max_free_percent,
+        /// Collect a heap that has grown once the program has been idle for this many milliseconds; 0 is never.
+        idle_millis "IdleGCMillis": u64 = 60_000,
         /// Ask for huge pages for the heap.
         use_huge_pages "UseTransparentHugePages": bool = HeapConfig::default().huge_pages,
         /// Touch the initial heap's pages at start-up.
@@ -155,6 +159,7 @@ impl HeapFlags {
             pretenure_bytes: self.pretenure_size_threshold.0,
             min_free_percent: self.min_heap_free_ratio,
             max_free_percent: self.max_heap_free_ratio,
+            idle_period: (self.idle_millis > 0).then(|| Duration::from_millis(self.idle_millis)),
             parallel_threads: self.parallel_threads.unwrap_or(HeapConfig::for_machine(machine).parallel_threads),
             concurrent_threads: self.concurrent_threads,
             adaptive_sizes: self.adaptive_size_policy,

@@ -76,5 +76,7 @@ fn the_beans_announce_collections_and_thresholds_and_know_who_set_a_flag() {
 fn every_pair_gives_memory_back() {
     for (name, pair) in PAIRS {
         assert_eq!(launch(&format!("{pair} -Xms8m -Xmx256m Shrinks")).succeeded(), "shrank\n", "under {name}");
+        let idle = launch(&format!("{pair} -Xms8m -Xmx256m -XX:IdleGCMillis=150 Shrinks idle"));
+        assert_eq!(idle.succeeded(), "shrank when idle\n", "under {name}");
     }
 }

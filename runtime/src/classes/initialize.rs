@@ -91,13 +91,25 @@ impl Thread {
         Err(self.throw_made(made))
     }
 
+    /// Goes depth first, each interface after its own superinterfaces, and once however many paths lead to it.
     fn initialize_interfaces_with_defaults(&mut self, class: ClassRef) -> Result<()> {
-        for &interface in class.interfaces {
-            self.initialize_interfaces_with_defaults(interface)?;
-            let has_defaults = || interface.methods().iter().any(|method| !method.is_abstract() && !method.is_static());
-            if !interface.is_initialized() && has_defaults() {
-                self.initialize(interface)?;
+        let is_due = |interface: &ClassRef| {
+            !interface.is_initialized()
+                && interface.methods().iter().any(|method| !method.is_abstract() && !method.is_static())
+        };
+        if class.interfaces.is_empty() || !class.all_interfaces.iter().any(is_due) {
+            return Ok(());
+        }
+        let (mut path, mut seen) = (vec![(class, class.interfaces.iter())], ahash::HashSet::default());
+        while let Some((current, parents)) = path.last_mut() {
+            if let Some(&parent) = parents.find(|parent| seen.insert(parent.id)) {
+                path.push((parent, parent.interfaces.iter()));
+                continue;
             }
+            if current.is_interface() && is_due(current) {
+                self.initialize(current)?;
+            }
+            path.pop();
         }
         Ok(())
     }

@@ -12,6 +12,9 @@ impl Thread {
     }
 
     fn link_now(&mut self, class: ClassRef) -> Result<()> {
+        if self.native_stack_is_full() && !class.loader.is_boot() {
+            return Err(self.throw_stack_overflow());
+        }
         let _loaded = self.mirror(class).handle();
         let unlinked: Vec<ClassRef> =
             class.superclasses().take_while(|class| class.state() == ClassState::Loaded).collect();
