@@ -125,9 +125,17 @@ pub struct ClassFile<'a> {
 impl<'a> ClassFile<'a> {
     /// Finds the file's structure. That is enough for a trusted class.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        Self::parse_indexed(bytes, None)
+    }
+
+    /// The same, and quicker given the [`ConstantPool::index`] that these very bytes had before.
+    pub fn parse_indexed(bytes: &'a [u8], index: Option<&'a [u8]>) -> Result<Self> {
         let mut reader = Reader::new(bytes);
         let version = Version::read(&mut reader)?;
-        let pool = ConstantPool::parse(bytes, &mut reader)?;
+        let pool = match index {
+            Some(index) => ConstantPool::with_index(bytes, index, &mut reader),
+            None => ConstantPool::parse(bytes, &mut reader),
+        }?;
         let (flags, this_class, super_class) = (reader.u16()?, reader.u16()?, reader.u16()?);
         let name = pool.class_name(this_class)?;
         let super_name = (super_class != 0).then(|| pool.class_name(super_class)).transpose()?;

@@ -1,5 +1,7 @@
 //! The constant pool (JVMS 4.4).
 
+use std::borrow::Cow;
+
 use crate::{Error, Reader, Result};
 
 /// The kind of a constant-pool entry, named and numbered as in JVMS 4.4.
@@ -167,7 +169,7 @@ pub enum Constant<'a> {
 pub struct ConstantPool<'a> {
     file: &'a [u8],
     /// Where each entry's tag is. An unusable index has 0, where the magic number reads as no tag.
-    offsets: Box<[u32]>,
+    offsets: Cow<'a, [[u8; 4]]>,
     /// A `Class` entry that stands for another name than the file gives.
     pub(crate) renamed: Option<(u16, &'a [u8])>,
 }
@@ -178,10 +180,10 @@ impl<'a> ConstantPool<'a> {
         if count == 0 {
             return Err(Error::format("Illegal constant pool size 0"));
         }
-        let mut offsets = vec![0; count].into_boxed_slice();
+        let mut offsets = vec![[0; 4]; count];
         let mut index = 1;
         while index < count {
-            offsets[index] = (file.len() - reader.rest().len()) as u32;
+            offsets[index] = position(file, reader);
             let byte = reader.u8()?;
             let tag = Tag::from_byte(byte).ok_or_else(|| Error::format(format_args!("Unknown constant tag {byte}")))?;
             tag.skip_entry(reader)?;
@@ -190,7 +192,27 @@ impl<'a> ConstantPool<'a> {
         if index > count {
             return Err(Error::format(format_args!("Invalid constant pool entry {}", count - 1)));
         }
-        Ok(Self { file, offsets, renamed: None })
+        // No entry has index 0, so its place is free to say where the pool ends.
+        offsets[0] = position(file, reader);
+        Ok(Self { file, offsets: offsets.into(), renamed: None })
+    }
+
+    /// Skips the pool, given its [`ConstantPool::index`].
+    pub(crate) fn with_index(file: &'a [u8], index: &'a [u8], reader: &mut Reader<'a>) -> Result<Self> {
+        let offsets = index.as_chunks().0;
+        let rest = offsets.first().and_then(|&end| file.get(u32::from_le_bytes(end) as usize..));
+        *reader = Reader::new(rest.ok_or_else(Error::truncated)?);
+        Ok(Self { file, offsets: offsets.into(), renamed: None })
+    }
+
+    /// Where the entries are, for [`ClassFile::parse_indexed`](crate::ClassFile::parse_indexed).
+    pub fn index(&self) -> &[u8] {
+        self.offsets.as_flattened()
+    }
+
+    #[inline]
+    fn offset(&self, index: u16) -> Option<usize> {
+        self.offsets.get(usize::from(index)).filter(|_| index != 0).map(|&offset| u32::from_le_bytes(offset) as usize)
     }
 
     /// `constant_pool_count`: one more than the last index.
@@ -202,16 +224,14 @@ impl<'a> ConstantPool<'a> {
     /// The entry's kind; `None` for 0, the upper half of a wide entry, or an index out of range.
     #[inline]
     pub fn tag(&self, index: u16) -> Option<Tag> {
-        Tag::from_byte(self.file[*self.offsets.get(usize::from(index))? as usize])
+        Tag::from_byte(self.file[self.offset(index)?])
     }
 
     /// The entry's kind and a reader of its contents, if `accept` takes that kind.
     #[inline]
     fn entry(&self, index: u16, accept: impl Fn(Tag) -> bool) -> Result<(Tag, Reader<'a>)> {
-        match self.tag(index) {
-            Some(tag) if accept(tag) => {
-                Ok((tag, Reader::new(&self.file[self.offsets[usize::from(index)] as usize + 1..])))
-            }
+        match self.tag(index).zip(self.offset(index)) {
+            Some((tag, offset)) if accept(tag) => Ok((tag, Reader::new(&self.file[offset + 1..]))),
             _ => Err(invalid_index(index)),
         }
     }
@@ -306,6 +326,10 @@ impl<'a> ConstantPool<'a> {
             Tag::InvokeDynamic => Constant::InvokeDynamic(self.dynamic_ref(index)?),
         })
     }
+}
+
+fn position(file: &[u8], reader: &Reader<'_>) -> [u8; 4] {
+    ((file.len() - reader.rest().len()) as u32).to_le_bytes()
 }
 
 #[cold]

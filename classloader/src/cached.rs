@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use merapi_archive::{Cache, Key, Section, append, decode};
 use merapi_bytecode::Code;
+use merapi_classfile::ClassFile;
 
 use crate::{Method, MethodRef};
 
+const POOL_INDICES: Section = "constant-pool indices";
 const FORMAT_CHECKS: Section = "format checks";
 const VERIFICATIONS: Section = "verifications";
 /// For each method where its register form ends, then those forms. One that was never translated is empty.
@@ -19,6 +21,7 @@ pub struct CachedFile {
     /// The hash of the file's bytes.
     pub key: Key,
     register_forms: OnceLock<Option<&'static [u8]>>,
+    has_new_index: AtomicBool,
     has_new_forms: AtomicBool,
     has_new_format_check: AtomicBool,
     new_verification: OnceLock<Vec<u8>>,
@@ -31,10 +34,18 @@ impl CachedFile {
             cache,
             key,
             register_forms: OnceLock::new(),
+            has_new_index: AtomicBool::new(false),
             has_new_forms: AtomicBool::new(false),
             has_new_format_check: AtomicBool::new(false),
             new_verification: OnceLock::new(),
         }
+    }
+
+    /// Parses the file, whose bytes these are.
+    pub fn parse(&self, bytes: &'static [u8]) -> merapi_classfile::Result<ClassFile<'static>> {
+        let index = self.cache.get(POOL_INDICES, self.key);
+        self.has_new_index.store(index.is_none(), Relaxed);
+        ClassFile::parse_indexed(bytes, index)
     }
 
     /// Runs the format check, unless these bytes have passed it before.
@@ -70,8 +81,11 @@ impl CachedFile {
         code
     }
 
-    /// Gives the cache what this run has found out about the file, whose methods are `methods`.
-    pub fn store(&self, methods: &'static [Method]) {
+    /// Gives the cache what this run has found out about `file`, whose methods are `methods`.
+    pub fn store(&self, file: &ClassFile<'_>, methods: &'static [Method]) {
+        if self.has_new_index.load(Relaxed) {
+            self.cache.put(POOL_INDICES, self.key, file.pool.index().to_vec());
+        }
         if self.has_new_format_check.load(Relaxed) {
             self.cache.put(FORMAT_CHECKS, self.key, Vec::new());
         }

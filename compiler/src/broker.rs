@@ -7,7 +7,7 @@
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use merapi_archive::Key;
@@ -31,6 +31,8 @@ const RANKING_PERIOD: Duration = Duration::from_millis(4);
 const COMPILED_CALLS_PER_CALL: u32 = 128;
 /// The interpreter counts in a method from this fraction of the compile threshold on.
 const WARM_FRACTION: u32 = 8;
+/// For each call of the compile threshold, how many samples the whole program takes before anything is compiled.
+const SAMPLES_BEFORE_STARTING: u32 = 8;
 
 /// Something to compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +69,7 @@ pub struct Broker {
     work: Mutex<Work>,
     has_work: Condvar,
     has_thread: AtomicBool,
+    samples: AtomicU32,
     backend: &'static dyn Backend,
     vm: &'static Vm,
     shelf: OnceLock<Option<Shelf>>,
@@ -75,8 +78,8 @@ pub struct Broker {
 impl Broker {
     /// Makes a broker. Its thread starts with the first task.
     pub fn new(vm: &'static Vm, options: Options, backend: &'static dyn Backend) -> Broker {
-        let (work, has_work, has_thread, shelf) = Default::default();
-        Broker { options, work, has_work, has_thread, backend, vm, shelf }
+        let (work, has_work, has_thread, samples, shelf) = Default::default();
+        Broker { options, work, has_work, has_thread, samples, backend, vm, shelf }
     }
 
     /// Where the recipes are. There are none under the options that pin down when and how a method is compiled.
@@ -133,6 +136,9 @@ impl Broker {
         if work >= options.compile_threshold / WARM_FRACTION {
             self.vm.parts.engine.start_counting(thread, method);
         }
+        if !self.is_worth_starting() {
+            return None;
+        }
         if has_hot_loop || work >= options.compile_threshold {
             start(thread, None);
         }
@@ -141,6 +147,14 @@ impl Broker {
         }
         self.early_tasks(method, work, options.first_tier).for_each(|task| self.enqueue(task));
         loop_header.and_then(|_| record.progress(loop_header, |progress| progress.code))
+    }
+
+    /// Counts a sample. A program that ends within a few milliseconds would pay for the compiler and gain nothing.
+    fn is_worth_starting(&self) -> bool {
+        let wanted = self.options.compile_threshold.saturating_mul(SAMPLES_BEFORE_STARTING);
+        !self.options.in_background
+            || self.samples.load(Relaxed) >= wanted
+            || self.samples.fetch_add(1, Relaxed) >= wanted
     }
 
     /// The code for `task` has left for the interpreter for the `count`th time, at an instruction of `method`.

@@ -20,9 +20,13 @@ const HELPER: &str = "sun/launcher/LauncherHelper";
 const SOURCE_LAUNCHERS: [&str; 2] =
     ["com.sun.tools.javac.launcher.SourceLauncher", "com.sun.tools.javac.launcher.Main"];
 
+/// The main thread loads most classes.
+const MAIN_THREAD_RESERVE: i32 = 32 << 20;
+const THREAD_RESERVE: i32 = 1 << 20;
+
 /// The `merapi` command's `main`. A custom build adds its own parts in `customize`.
 pub fn run(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> ! {
-    grow_native_heaps_in_large_steps();
+    set_native_heap_reserve(MAIN_THREAD_RESERVE);
     let vm = start(customize).unwrap_or_else(|error| {
         eprintln!("Error: {error}");
         exit(1)
@@ -34,12 +38,12 @@ pub fn run(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> ! {
     }
 }
 
-/// The C library otherwise grows a thread's heap a page at a time, with a system call for each. Pages that are never
-/// touched cost nothing.
+/// The C library grows a thread's heap a page at a time, with a system call for each, once it has used up the reserve
+/// that the heap was made with. Pages that are never touched cost nothing, but as much freed memory is kept.
 #[allow(unsafe_code)]
-fn grow_native_heaps_in_large_steps() {
+fn set_native_heap_reserve(bytes: i32) {
     // SAFETY: only sets a parameter of the allocator.
-    unsafe { libc::mallopt(libc::M_TOP_PAD, 1 << 20) };
+    unsafe { libc::mallopt(libc::M_TOP_PAD, bytes) };
 }
 
 fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<&'static Vm> {
@@ -84,6 +88,7 @@ fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<&'static Vm> 
         print_usage(Stream::Error, 1);
     }
     vm.spawn(0, move |thread| {
+        set_native_heap_reserve(THREAD_RESERVE);
         if let Err(report) = command.options.boot(thread) {
             eprintln!("{report}");
             exit(1);

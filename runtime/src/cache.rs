@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use merapi_archive::{Cache, Key, Section, decode, encode};
+use merapi_classloader::RuntimePool;
 use merapi_classloader::source::Resource;
 
 use crate::{Thread, Vm};
@@ -69,8 +70,8 @@ impl Thread {
     pub fn save_cache(&self) {
         let Some(cache) = self.vm().cache() else { return };
         for class in self.vm().registry.classes() {
-            if let Some(file) = class.pool().and_then(|pool| pool.cached) {
-                file.store(class.methods());
+            if let Some(RuntimePool { file, cached: Some(cached), .. }) = class.pool() {
+                cached.store(file, class.methods());
             }
         }
         if let Some(ids) = self.vm().registry.ids_to_keep() {

@@ -24,7 +24,8 @@ fn an_agent_transforms_retransforms_and_redefines() {
     let manifest = "Premain-Class: Agent\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n";
     let (jar, manifest) = (scratch.0.join("agent.jar"), scratch.write("manifest", manifest));
     run(tool(&JDKS[0], "jar").arg("-cfm").arg(&jar).arg(manifest).arg("-C").arg(classes).arg(".")).succeeded();
-    for jdk in JDKS.iter() {
+    // A second run finds every version of the class in the start-up cache.
+    for jdk in JDKS.iter().chain(JDKS.iter()) {
         let outcome = run(merapi(jdk).current_dir(&scratch.0).args(["-javaagent:agent.jar=bravo", "Agent"]));
         assert_eq!(outcome.succeeded(), include_str!("../java/agent/Agent.out"));
     }

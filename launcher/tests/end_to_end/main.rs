@@ -1,5 +1,6 @@
 //! Runs the `merapi` command on Java programs.
 
+mod cache;
 mod collectors;
 mod command_line;
 mod extensions;

@@ -175,7 +175,7 @@ impl Thread {
             if let Some(known) = vm.known.get().filter(|_| !from_image) {
                 version.check(known.class_version(), vm.options.enable_preview || origin.loader.is_privileged())?;
             }
-            let file = ClassFile::parse(bytes)?;
+            let file = cached.map_or_else(|| ClassFile::parse(bytes), |cached| cached.parse(bytes))?;
             if vm.distrusts(origin.loader, file.name) {
                 cached
                     .map_or_else(|| file.check_format(), |cached| cached.check_format_once(|| file.check_format()))?;
