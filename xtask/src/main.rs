@@ -2,6 +2,7 @@
 
 mod bench;
 mod custom_builds;
+mod dist;
 mod jdk;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ Usage: cargo xtask <task>
   sanitize            run the tests of the memory and collector crates under AddressSanitizer
   bench [suites]      measure Merapi beside HotSpot: startup, interpreter, tier1, peak, features, scaling, gc, train
                       --large, --only <text>, --runs <n>, --seed <n>, --merapi <command>, and VM options for both
+  dist                build the release archive, under target/dist
   install-jdks        install those of JDK 17, 21 and 25 that are missing, under target/jdk";
 
 fn main() -> ExitCode {
@@ -30,6 +32,7 @@ fn main() -> ExitCode {
         Some(("soak", [minutes])) => soak(minutes),
         Some(("sanitize", [])) => sanitize(),
         Some(("bench", arguments)) => bench::bench(arguments),
+        Some(("dist", [])) => dist::dist(),
         Some(("install-jdks", [])) => jdk::install_missing(),
         _ => Err(USAGE.to_owned()),
     };

@@ -41,7 +41,7 @@ const HINTS: &[&str] = &[
      UseFastAccessorMethods UseFMA UseLoopPredicate UseSHA UseSSE UseStringCache",
     "AlwaysActAsServerClassMachine GuaranteedSafepointInterval MaxFDLimit NeverActAsServerClassMachine \
      StackShadowPages ThreadPriorityPolicy UseMembar UseSplitVerifier UseThreadPriorities VMThreadStackSize",
-    "AOTCache AOTClassLinking AutoCreateSharedArchive SharedArchiveFile UseAppCDS UseSharedSpaces",
+    "AOTCache AOTClassLinking AutoCreateSharedArchive SharedArchiveFile UseAppCDS",
     "PrintGCCause PrintGCTimeStamps PrintPromotionFailure UseGCLogFileRotation",
 ];
 

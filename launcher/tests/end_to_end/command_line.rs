@@ -48,6 +48,21 @@ fn options_come_from_files_and_variables() {
 }
 
 #[test]
+fn files_from_windows_and_paths_with_spaces_and_accents_work() {
+    let scratch = Scratch::new();
+    scratch.write("les données/Echo.class", std::fs::read(classes().join("Echo.class")).unwrap());
+    scratch.write("für die VM", "-ea\r\n");
+    scratch.write(
+        "mes options",
+        "\u{FEFF}-cp \"les données\"\r\n'-XX:VMOptionsFile=für die VM'\r\n-Dgreeting=é\r\nEcho\r\n",
+    );
+    let launch = |argument| run(merapi(&JDKS[0]).current_dir(&scratch.0).arg(argument));
+    assert_eq!(launch("@mes options").succeeded(), "[] é true\n");
+    scratch.write("wide", b"\xFF\xFEE\0c\0h\0o\0");
+    launch("@wide").failed_with("Save it as UTF-8");
+}
+
+#[test]
 fn a_jar_runs_and_serves_the_boot_loader() {
     let scratch = Scratch::new();
     let jar = make_jar(&scratch, "app.jar", &[]);
@@ -121,6 +136,10 @@ fn a_mistake_on_the_command_line_is_named() {
         ("@absent", "could not open the argument file absent"),
         ("-Xwhat Echo", "Unrecognized option: -Xwhat"),
         ("-XX:+UseSerialGc Echo", "Did you mean 'UseSerialGC'?"),
+        ("-XX:+UseCompresedOops Echo", "Did you mean 'UseCompressedOops'?"),
+        ("--add-module=java.sql Echo", "Did you mean '--add-modules'?"),
+        ("-XX:+UseZGC Echo", "Merapi has no Z collector"),
+        ("-XX:StartFlightRecording:filename=a.jfr Echo", "Merapi has no Flight Recorder"),
         ("-Xmx12q Echo", "Invalid size in -Xmx12q"),
         ("-Xmx0 Echo", "Invalid size in -Xmx0"),
         ("-Xmx1k Echo", "heap"),
