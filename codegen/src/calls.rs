@@ -21,6 +21,11 @@ pub(crate) fn compiled_result(method: MethodRef, bits: u64) -> u64 {
     if method.result == BasicType::Reference { (bits as u32).into() } else { bits }
 }
 
+/// An operand of a preserving stub or an exit. One that has 32 bits has anything above them.
+pub(crate) fn operand(thread: &Thread, index: usize) -> u64 {
+    thread.scratch[index].get()
+}
+
 /// Copies a call's arguments to the value stack, and gives its method and their place.
 unsafe fn take_call(thread: &Thread, saved: *const Saved) -> (MethodRef, *mut u32) {
     // SAFETY: a call passes its method and a word for each slot, and the free slots have room for them.
@@ -127,7 +132,7 @@ pub(crate) unsafe extern "C" fn service(thread: &mut Thread, saved: *mut Saved) 
 pub(crate) unsafe extern "C" fn slow_path(thread: &mut Thread, saved: *mut Saved) -> Next {
     // SAFETY: the first word is the operation's operand, if it has one; a locked object is not null.
     unsafe {
-        let operand = Saved::word(saved, 0) as u32;
+        let operand = operand(thread, 0) as u32;
         let locked = || Ref::from_bits(operand).expect("the object was checked");
         let outcome = match enter_runtime(thread, saved) {
             Op::New(class) => thread.allocate(class).map(|object| bits_of(thread, &object)),
@@ -149,25 +154,24 @@ pub(crate) unsafe extern "C" fn slow_path(thread: &mut Thread, saved: *mut Saved
     }
 }
 
-pub(crate) unsafe extern "C" fn store(thread: &mut Thread, saved: *mut Saved) -> Next {
+pub(crate) unsafe extern "C" fn store(thread: &mut Thread, _: *mut Saved) -> Next {
     // SAFETY: the words are the addresses of an object and of a slot in it, and a reference.
     unsafe {
-        let [object, slot, value] = [0, 1, 2].map(|index| Saved::word(saved, index) as usize);
+        let [object, slot, value] = [0, 1, 2].map(|index| operand(thread, index) as usize);
         let (object, slot) = (Object::at(Address(object)), Slot::at(Address(slot)));
         merapi_memory::store_slow(thread.mutator(), object, slot, Ref::from_bits(value as u32));
     }
     Next::give(0)
 }
 
-pub(crate) unsafe extern "C" fn keep_alive(thread: &mut Thread, saved: *mut Saved) -> Next {
-    // SAFETY: one word was passed.
-    merapi_memory::log_old_value_slow(thread.mutator(), Ref::from_bits(unsafe { Saved::word(saved, 0) } as u32));
+pub(crate) unsafe extern "C" fn keep_alive(thread: &mut Thread, _: *mut Saved) -> Next {
+    merapi_memory::log_old_value_slow(thread.mutator(), Ref::from_bits(operand(thread, 0) as u32));
     Next::give(0)
 }
 
-pub(crate) unsafe extern "C" fn is_subtype(thread: &mut Thread, saved: *mut Saved) -> Next {
+pub(crate) unsafe extern "C" fn is_subtype(thread: &mut Thread, _: *mut Saved) -> Next {
     // SAFETY: both words are the ids of loaded classes.
-    let [sub, target] = [0, 1].map(|index| unsafe { thread.dispatch(ShapeId(Saved::word(saved, index) as u32)) });
+    let [sub, target] = [0, 1].map(|index| unsafe { thread.dispatch(ShapeId(operand(thread, index) as u32)) });
     thread.scratch[RESULT_WORD].set(sub.is_subtype_of(target).into());
     Next::give(0)
 }

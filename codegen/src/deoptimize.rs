@@ -14,7 +14,7 @@ use merapi_runtime::parts::{RebuiltFrame, Resumption};
 use merapi_runtime::{Activation, Arg, Handle, Result, Thread};
 
 use crate::cache::Installed;
-use crate::calls::{compiled_result, throw_fault};
+use crate::calls::{compiled_result, operand, throw_fault};
 use crate::code::{CompiledFrame, Location, part};
 use crate::unwind::{publish, throw};
 use crate::x86_64::{self, HANDOVER_WORD, Link, NEAR_CALL_BYTES, Next, Saved};
@@ -141,7 +141,7 @@ impl Reader {
             let made = match object.op {
                 Op::New(class) => thread.allocate(class),
                 Op::NewArray(class) => thread.new_array(class, object.length),
-                Op::Boxed(class) => {
+                Op::Box(class, _) => {
                     let (Access { ty, .. }, location) = object.fields[0];
                     // SAFETY: the frame is on the stack.
                     value_of(thread, class, ty, unsafe { self.read(thread, location, ty.kind()) })
@@ -151,7 +151,7 @@ impl Reader {
             self.made.push((object.name, made?));
         }
         for (object, (_, handle)) in
-            virtuals.iter().zip(&self.made).filter(|(object, _)| !matches!(object.op, Op::Boxed(_)))
+            virtuals.iter().zip(&self.made).filter(|(object, _)| !matches!(object.op, Op::Box(..)))
         {
             for &(access, location) in &object.fields {
                 // SAFETY: the frame is on the stack, and the field is one of the object's class.
@@ -244,9 +244,9 @@ fn report(thread: &Thread, frame: CompiledFrame, reason: Reason) {
 }
 
 pub(crate) unsafe extern "C" fn exit(thread: &mut Thread, saved: *mut Saved) -> Next {
-    // SAFETY: the words are the operands of the exit or guard, and are used before anything can collect.
+    // SAFETY: the thread has the operands of the exit or guard, and are used before anything can collect.
     unsafe {
-        let (frame, words) = (calling_frame(thread, &(*saved).link), [0, 1].map(|index| Saved::word(saved, index)));
+        let (frame, words) = (calling_frame(thread, &(*saved).link), [0, 1].map(|index| operand(thread, index)));
         let (Op::Exit(reason) | Op::Guard(.., reason)) = frame.site.op else { unreachable!("only they exit") };
         let _pending = match reason {
             Reason::Fault(fault) => throw_fault(thread, fault, words),

@@ -15,7 +15,8 @@ const REGISTER_WORDS: usize = 6;
 pub(crate) const NEAR_CALL_BYTES: usize = 5;
 pub(crate) const FAR_JUMP_BYTES: usize = 16;
 
-/// The words of [`Thread::scratch`]: a slow path's result, and the registers for a [`Next::transfer`].
+/// The words of [`Thread::scratch`]: a slow path's result, and the registers for a [`Next::transfer`]. On the way
+/// into a stub, the same three hold its operands.
 pub(crate) const RESULT_WORD: usize = 0;
 const FP_WORD: usize = 1;
 const SP_WORD: usize = 2;

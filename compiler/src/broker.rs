@@ -167,8 +167,10 @@ impl Broker {
                 task.method
             );
         }
-        if matches!(reason, Reason::Surprise | Reason::Fault(_) | Reason::HoistedCheck) {
-            Record::of(method).note_surprise(at);
+        match reason {
+            Reason::Surprise | Reason::Fault(_) => Record::of(method).note_surprise(at),
+            Reason::HoistedCheck(hoisting) => Record::of(method).note_failed_hoisting(at, hoisting),
+            _ => {}
         }
         if matches!(reason, Reason::Fault(_) | Reason::Throw) {
             record.catches.store(true, Relaxed);

@@ -37,6 +37,12 @@ pub struct Options {
     pub eliminate_locks: bool,
     /// Move invariant code and range checks out of loops.
     pub optimize_loops: bool,
+    /// Copy the first rounds of a loop before it, where that lets other passes do more.
+    pub peel_loops: bool,
+    /// Run several rounds of a small counted loop between two tests.
+    pub unroll_loops: bool,
+    /// Turn short branches that are hard to predict into conditional moves.
+    pub conditional_moves: bool,
     /// Run simple loops on vectors.
     pub vectorize: bool,
     /// Leave compiled code for the interpreter after every so many instructions that were compiled.
@@ -80,6 +86,9 @@ impl Default for Options {
             escape_analysis: true,
             eliminate_locks: true,
             optimize_loops: true,
+            peel_loops: true,
+            unroll_loops: true,
+            conditional_moves: true,
             vectorize: true,
             deoptimize_every: None,
             only: None,

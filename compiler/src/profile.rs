@@ -13,6 +13,7 @@ use merapi_runtime::parts::SiteProfile;
 use merapi_runtime::{BranchCounts, ClassCounts, Vm};
 use smallvec::SmallVec;
 
+use crate::ir::Hoisting;
 use crate::recipe::{Guide, Notes, Trace};
 use crate::{Options, Record};
 
@@ -76,6 +77,8 @@ pub struct SiteFacts {
     pub is_unreached: bool,
     /// Compiled code has guessed wrong here.
     pub was_surprised: bool,
+    /// For the start of a loop: which checks may be moved before it.
+    pub hoisting: Hoisting,
     /// For a branch: how often it falls through, and how often it is taken.
     pub sides: [Share; 2],
     /// The usual classes of the receiver, of a type test's subject or of the array stored into; the most usual first.
@@ -90,6 +93,7 @@ impl SiteFacts {
     fn merged(mut self, earlier: SiteFacts) -> SiteFacts {
         self.is_unreached &= earlier.is_unreached;
         self.was_surprised |= earlier.was_surprised;
+        self.hoisting = self.hoisting.min(earlier.hoisting);
         let is_uncounted = self.sides == [Share::Unknown; 2];
         for (side, earlier) in self.sides.iter_mut().zip(earlier.sides) {
             *side = if is_uncounted || *side == Share::Never { earlier } else { *side };
@@ -213,7 +217,8 @@ impl<'a> Profile<'a> {
 
     fn live_site(&self, method: MethodRef, at: Index) -> SiteFacts {
         let (engine, instr) = (&self.vm.parts.engine, method.translated().map(|code| code.instrs()[usize::from(at)]));
-        let mut facts = SiteFacts { was_surprised: Record::of(method).was_surprised(at), ..SiteFacts::default() };
+        let record = Record::of(method);
+        let mut facts = SiteFacts { was_surprised: record.was_surprised(at), hoisting: record.hoisting(at), ..SiteFacts::default() };
         let counts = engine.counts(method);
         if let Some(Instr::Branch { .. }) = instr {
             facts.sides = counts.and_then(|counts| sides(counts.branch(at)?)).unwrap_or_default();

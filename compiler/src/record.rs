@@ -8,6 +8,7 @@ use merapi_classloader::MethodRef;
 use parking_lot::Mutex;
 
 use crate::build::Analysis;
+use crate::ir::Hoisting;
 use crate::recipe::Book;
 
 /// How many backward branches weigh as much as a call.
@@ -39,6 +40,8 @@ pub struct Record {
     pub(crate) book: Book,
     /// The instructions at which compiled code has guessed wrong.
     surprises: Mutex<Vec<Index>>,
+    /// The loops whose hoisted checks have failed, and what may still be hoisted.
+    hoistings: Mutex<Vec<(Index, Hoisting)>>,
     entries: Mutex<Vec<(Option<Index>, Progress)>>,
 }
 
@@ -74,6 +77,20 @@ impl Record {
 
     pub(crate) fn was_surprised(&self, at: Index) -> bool {
         self.surprises.lock().contains(&at)
+    }
+
+    /// A check that `failed` allowed has failed before the loop at `header`.
+    pub(crate) fn note_failed_hoisting(&self, header: Index, failed: Hoisting) {
+        let allowed = (header, if failed == Hoisting::Likely { Hoisting::Certain } else { Hoisting::Nothing });
+        let mut hoistings = self.hoistings.lock();
+        if !hoistings.contains(&allowed) {
+            hoistings.push(allowed);
+        }
+    }
+
+    pub(crate) fn hoisting(&self, header: Index) -> Hoisting {
+        let hoistings = self.hoistings.lock();
+        hoistings.iter().filter(|entry| entry.0 == header).fold(Hoisting::Likely, |least, entry| least.min(entry.1))
     }
 
     /// Reads or changes the progress of the method's start or of one of its loops.

@@ -11,6 +11,7 @@ use merapi_bytecode::{Kind, Slot, Type};
 use merapi_classloader::{ClassRef, Dispatch, Method, MethodRef, Supertype};
 use merapi_compiler::ir::{Callee, Routine, Value};
 use merapi_memory::ShapeId;
+use merapi_runtime::Thread;
 use smallvec::SmallVec;
 
 use super::{FLAGS, Lowering, register_type};
@@ -104,10 +105,12 @@ impl Lowering<'_> {
         self.ins().call(function, args)
     }
 
-    /// Calls a stub that preserves every register, or never returns.
+    /// Calls a stub that preserves every register, or never returns. Its operands go through the thread: bound to
+    /// registers, they would move the values of the fast path about.
     pub(super) fn call_stub(&mut self, stub: Stub, args: &[clif::Value]) -> clif::Inst {
-        let signature = self.signature_for(CallConv::PreserveAll, args, None);
-        self.call_address(self.target.space.stub(stub), true, signature, args)
+        (0..).zip(args).for_each(|(word, &arg)| self.store_in_thread(arg, Thread::SCRATCH_OFFSET + 8 * word));
+        let signature = self.signature_for(CallConv::PreserveAll, &[], None);
+        self.call_address(self.target.space.stub(stub), true, signature, &[])
     }
 
     /// Calls one of the [`routines`].

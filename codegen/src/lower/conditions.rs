@@ -136,7 +136,7 @@ impl Lowering<'_> {
                 self.ins().icmp_imm_u(IntCC::Equal, state, ClassState::Initialized as i64)
             }
             Test::MayProceed => self.may_proceed(),
-            Test::InstanceOf(_) | Test::CastsTo(_) | Test::CanHold => return None,
+            Test::InstanceOf(_) | Test::CastsTo(_) | Test::Extends(_) | Test::CanHold => return None,
         })
     }
 
@@ -146,13 +146,13 @@ impl Lowering<'_> {
         let holds = self.condition(test, args).unwrap_or_else(|| {
             let object = args[args.len() - 1];
             let (reference, first, address) = (self.operand(object), self.address_of(args[0]), self.address_of(object));
-            if !self.graph[object].stamp.is_non_null {
+            if !self.graph[object].stamp.is_non_null && !matches!(test, Test::Extends(_)) {
                 let is_null = self.ins().icmp_imm_u(IntCC::Equal, reference, 0);
                 self.leave_if(is_null, if matches!(test, Test::InstanceOf(_)) { no } else { yes });
             }
             let id = self.shape_at(address);
             match test {
-                Test::InstanceOf(class) | Test::CastsTo(class) => self.is_subtype(id, class, yes, no),
+                Test::InstanceOf(class) | Test::CastsTo(class) | Test::Extends(class) => self.is_subtype(id, class, yes, no),
                 _ => self.is_component(id, first, yes),
             }
         });
@@ -232,6 +232,12 @@ impl Lowering<'_> {
         }
         self.switch_to(join);
         self.add_parameter(join, types::I32)
+    }
+
+    pub(super) fn select(&mut self, test: Test, args: &[Value]) -> clif::Value {
+        let (if_true, if_false) = (self.operand(args[2]), self.operand(args[3]));
+        let holds = self.condition(test, args).expect("a choice has a simple test");
+        self.ins().select(holds, if_true, if_false)
     }
 
     pub(super) fn guard(&mut self, node: Value, test: Test, expected: bool) -> Option<clif::Value> {

@@ -5,10 +5,9 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, JumpTableData};
-use merapi_compiler::ir::{BlockId, Graph, Loop, Op, Value};
+use merapi_compiler::ir::{BlockId, Graph, Loop, Op, Value, ValueSet};
 use smallvec::SmallVec;
 
-use super::liveness::ValueSet;
 use super::places::{HEAP_BASE, Held, Places};
 use super::{Lowering, register_type};
 

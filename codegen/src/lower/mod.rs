@@ -5,7 +5,6 @@ mod arithmetic;
 mod calls;
 mod conditions;
 mod control;
-mod liveness;
 mod machine;
 mod memory;
 mod objects;
@@ -18,11 +17,10 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use liveness::Liveness;
 use machine::MachineCode;
 use merapi_archive::{Cache, Key, Section, decode, encode};
 use merapi_bytecode::Kind;
-use merapi_compiler::ir::{Graph, Op, Structure, Value};
+use merapi_compiler::ir::{Graph, Liveness, Op, Structure, Value};
 use merapi_compiler::{Refusal, Unit};
 use merapi_memory::Barrier;
 use merapi_runtime::Vm;
@@ -239,6 +237,7 @@ impl<'a> Lowering<'a> {
             Op::Binary(op) => Some(self.binary(op, node.args[0], node.args[1])),
             Op::Negate | Op::Convert(_) | Op::Compare(_) | Op::Math(_) => Some(self.function(value)),
             Op::Flag(test) => Some(self.flag(test, &node.args)),
+            Op::Select(test) => Some(self.select(test, &node.args)),
             Op::Guard(test, expected, _) => self.guard(value, test, expected),
             Op::Load(access) => Some(self.load_from_heap(access, &node.args)),
             Op::Store(access) => self.store_in_heap(access, &node.args),

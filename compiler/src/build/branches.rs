@@ -41,6 +41,10 @@ impl Builder<'_> {
                     if is_open {
                         this.weigh(side, other);
                     }
+                    if is_open && this.has_allocated {
+                        let state = this.state_at(side.target);
+                        this.append_with(Op::Checkpoint, &[], None, state);
+                    }
                     this.learn(test, &args, answer);
                     this.go_to(side.target)
                 });
@@ -53,7 +57,7 @@ impl Builder<'_> {
         let scope = self.scope();
         let target = if is_taken { taken_target } else { scope.at + 1 };
         let stays_in = &scope.flow.run_at(target).nest;
-        let loops_left = self.current_run().nest.iter().filter(|number| !stays_in.contains(number)).count();
+        let loops_left = self.current_run().nest.iter().filter(|name| !stays_in.contains(name)).count();
         Side { is_taken, target, share: scope.site.sides[usize::from(is_taken)], loops_left }
     }
 
@@ -67,13 +71,24 @@ impl Builder<'_> {
         side.share == Share::Never && self.trusts_coverage() && (self.is_optimizing() || would_exit())
     }
 
+    /// Marks the loops that `side` leaves as short, if it is taken often.
+    fn note_way_out(&mut self, side: Side) {
+        let scope = self.scopes.last().expect("a method is being read");
+        let (nest, stays_in) = (&scope.flow.runs[scope.run.unwrap_or(0)].nest, &scope.flow.run_at(side.target).nest);
+        for &(position, level) in nest.iter().filter(|name| !stays_in.contains(name)) {
+            if let Some(&(header, _)) = scope.headers[usize::from(position)].get(usize::from(level)) {
+                self.unit.graph[header].rounds.are_few |= side.share > Share::Rare && side.share != Share::Unknown;
+            }
+        }
+    }
+
     /// Notes how often the current block, which is one side of a branch, runs.
     fn weigh(&mut self, side: Side, other: Side) {
         let block = &mut self.unit.graph[self.block];
         if side.loops_left > 0 {
             // However long a loop runs, it is left about as often as it is entered.
             block.frequency /= ROUNDS_PER_LOOP.powi(side.loops_left as i32);
-            return;
+            return self.note_way_out(side);
         }
         if other.loops_left == 0 || side.share < Share::Unknown {
             block.frequency *= side.share.fraction();

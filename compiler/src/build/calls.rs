@@ -6,7 +6,7 @@ use merapi_runtime::{CallTarget, peek_call};
 use smallvec::smallvec;
 
 use super::{Builder, Ended, Step};
-use crate::ir::{Args, BlockId, Callee, Op, Order, Place, Reason, Stamp, Test, Value};
+use crate::ir::{Args, BlockId, Callee, Op, Reason, Stamp, Test, Value};
 use crate::{Share, SiteFacts};
 
 /// How many classes each tier tests a receiver against, before it looks the method up.
@@ -222,8 +222,7 @@ impl Builder<'_> {
                 let is_replaced = shortcut.is_some() && callee.has(Annotation::IntrinsicCandidate);
                 let is_unprofiled = shortcut.is_some() || self.scope().is_unprofiled;
                 if !is_replaced && let Some(code) = self.inlinable(callee, is_unprofiled) {
-                    let returns = self.inline(callee, code, args, is_unprofiled);
-                    return self.mark_if_boxed(callee, args, returns);
+                    return self.inline(callee, code, args, is_unprofiled);
                 }
                 match shortcut {
                     Some(shortcut) => self.take_shortcut(shortcut, callee, args),
@@ -232,20 +231,6 @@ impl Builder<'_> {
             }
         };
         result.map(|result| (self.block, result)).into_iter().collect()
-    }
-
-    /// Lets escape analysis see what a box holds, though it may come from the library's cache.
-    fn mark_if_boxed(&mut self, callee: MethodRef, args: &[Value], returns: Returns) -> Returns {
-        let is_boxing = matches!(
-            (callee.class.name, callee.descriptor().0),
-            (b"java/lang/Integer", b"(I)Ljava/lang/Integer;") | (b"java/lang/Long", b"(J)Ljava/lang/Long;")
-        );
-        if !is_boxing || callee.name() != b"valueOf" || !self.is_optimizing() {
-            return returns;
-        }
-        let Ok(Some(object)) = self.merge_results(&returns) else { return Vec::new() };
-        let boxed = self.append(Op::Boxed(callee.class), &[object, args[0]], Some(Kind::Ref));
-        vec![(self.block, Some(self.stamped(boxed, Stamp::exactly(callee.class))))]
     }
 
     /// Calls what a constant method handle or member name stands for.
@@ -281,8 +266,7 @@ impl Builder<'_> {
             Linker::ToSpecial if self.stamp(args[0]).is_non_null => (*args.last()?, &path[2..]),
             _ => return None,
         };
-        let mut follow =
-            |object, field: FieldRef, ty| self.load(Place::Field(field.offset), ty, Order::Plain, &[object]);
+        let mut follow = |object, field: FieldRef, ty| self.load_plainly(object, field, ty);
         let resolved = path.iter().fold(start, |object, field| follow(object, field, Type::Ref));
         Some(follow(resolved, fields.resolved_target, Type::Long))
     }

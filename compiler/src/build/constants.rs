@@ -17,7 +17,7 @@ pub(super) struct Constant<'a> {
 }
 
 /// Whether nothing changes a final instance field after construction, not even reflection or deserialisation.
-fn is_trusted(field: FieldRef) -> bool {
+pub(super) fn is_trusted(field: FieldRef) -> bool {
     const PACKAGES: [&[u8]; 3] = [b"java/lang/invoke", b"sun/invoke", b"jdk/internal/foreign"];
     const CLASSES: [&[u8]; 4] = [b"java/lang/String", b"java/lang/Integer", b"java/lang/Long", b"java/lang/Boolean"];
     let class = field.class;

@@ -39,11 +39,6 @@ impl Builder<'_> {
         }
     }
 
-    fn jump(&mut self, from: BlockId, to: BlockId) {
-        self.unit.graph.append(from, Op::Jump, &[], None);
-        self.unit.graph.connect(from, to);
-    }
-
     /// Goes on in a block that all of `blocks` lead to.
     fn merge_blocks(&mut self, blocks: &[BlockId]) {
         if let [only] = blocks {
@@ -53,7 +48,7 @@ impl Builder<'_> {
         let is_cold = blocks.iter().all(|&block| self.unit.graph[block].is_cold);
         let frequency = blocks.iter().map(|&block| self.unit.graph[block].frequency).sum();
         self.block = self.unit.graph.new_block(frequency, is_cold);
-        blocks.iter().for_each(|&block| self.jump(block, self.block));
+        blocks.iter().for_each(|&block| self.unit.graph.jump(block, self.block));
     }
 
     /// The value that is each of `values` on the way from the current block's corresponding predecessor.
@@ -95,11 +90,10 @@ impl Builder<'_> {
 
     fn open_loop(&mut self, position: usize, varying: &[bool]) {
         self.move_to(self.scope().at);
-        let state = self.state();
-        self.append_with(Op::LoopEntry(!self.was_surprised()), &[], None, state);
         // A loop may run for long, however rarely it is entered.
         let header = self.unit.graph.new_block(self.unit.graph[self.block].frequency * ROUNDS_PER_LOOP, false);
-        self.jump(self.block, header);
+        self.unit.graph[header].rounds.hoisting = self.scope().site.hoisting;
+        self.unit.graph.jump(self.block, header);
         self.block = header;
         let mut slots = Vec::new();
         for (slot, kind) in self.scope().liveness.before(self.scope().at) {
@@ -109,6 +103,8 @@ impl Builder<'_> {
                 slots.push(slot);
             }
         }
+        let state = self.state();
+        self.append_with(Op::Poll, &[], None, state);
         self.scope_mut().headers[position].push((header, slots));
     }
 
@@ -123,20 +119,17 @@ impl Builder<'_> {
         let from = scope.flow.runs[scope.run.unwrap_or(0)].start;
         let level = scope.flow.runs[position].loops.iter().rposition(|shape| shape.starts.contains(&from));
         let header = level.and_then(|level| scope.headers[position].get(level)).cloned();
-        let at = std::mem::replace(&mut scope.at, target);
-        let state = self.state();
-        self.scope_mut().at = at;
         let Some((header, slots)) = header else {
             // A second way into a loop whose first was left out.
+            let state = self.state_at(target);
             self.append_with(Op::Exit(Reason::Unreached), &[], None, state);
             return Ended;
         };
-        self.append_with(Op::Poll, &[], None, state);
         for (index, slot) in slots.into_iter().enumerate() {
             let (phi, value) = (self.unit.graph[header].phis[index], self.get(slot));
             self.unit.graph[phi].args.push(value);
         }
-        self.jump(self.block, header);
+        self.unit.graph.jump(self.block, header);
         Ended
     }
 

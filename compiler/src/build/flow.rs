@@ -21,8 +21,8 @@ impl Analysis {
 pub(super) struct Run {
     pub start: Index,
     pub end: Index,
-    /// A number for each loop that it is in.
-    pub nest: SmallVec<[u16; 4]>,
+    /// The loops that it is in, each as the position of its first run and its place among the loops of that run.
+    pub nest: SmallVec<[(u16, u16); 2]>,
     /// The loops that start here, outermost first.
     pub loops: Vec<LoopShape>,
 }
@@ -99,16 +99,15 @@ impl Flow {
         };
         // Seen from inside a nest of loops, the outer ones lead back to the inner one's header and swallow it.
         let usual = (entry != 0).then(|| structure_from(0));
-        let mut loop_count = 0;
         for found in &structure.loops {
             let inner = usual.as_ref().and_then(|usual| usual.loop_at(found.header));
             let inner = inner
                 .filter(|inner| found.is_reducible && inner.is_reducible && inner.blocks.len() < found.blocks.len());
-            for member in [found].into_iter().chain(inner) {
+            for (level, member) in (0..).zip([found].into_iter().chain(inner)) {
+                let name = (structure.rank(found.header) as u16, level);
                 let reached = member.blocks.iter().filter(|&&block| structure.is_reached(block));
-                reached.for_each(|&block| runs[structure.rank(block) as usize].nest.push(loop_count));
+                reached.for_each(|&block| runs[structure.rank(block) as usize].nest.push(name));
                 runs[structure.rank(found.header) as usize].loops.push(shape_of(member));
-                loop_count += 1;
             }
         }
         let mut positions: Box<[u16]> = vec![0; instrs.len()].into();

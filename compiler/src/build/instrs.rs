@@ -5,9 +5,16 @@ use merapi_classfile::{BasicType, MemberRef};
 use merapi_classloader::{ClassRef, ClassState, FieldRef, Resolved};
 use merapi_runtime::{FieldUse, peek_field};
 
+use super::constants::is_trusted;
 use super::{Builder, Step};
 use crate::Heat;
 use crate::ir::{Access, Args, Callee, Fault, Op, Order, Place, Reason, Stamp, Test, Value};
+
+pub(super) fn field_access(field: FieldRef, ty: Type, order: Order) -> Access {
+    // Method handles finish their objects through `Unsafe`, and static fields are set by code that calls.
+    let is_final = !field.is_static() && is_trusted(field) && field.class.package_name() != b"java/lang/invoke";
+    Access { place: Place::Field(field.offset), ty, order, owner: field.class.id.0, is_final }
+}
 
 impl Builder<'_> {
     pub(super) fn read_instr(&mut self, at: Index) -> Step {
@@ -221,11 +228,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn load(&mut self, place: Place, ty: Type, order: Order, args: &[Value]) -> Value {
-        self.append(Op::Load(Access { place, ty, order }), args, Some(ty.kind()))
+        self.append(Op::Load(Access::new(place, ty, order)), args, Some(ty.kind()))
     }
 
     pub(super) fn store(&mut self, place: Place, ty: Type, order: Order, args: &[Value]) {
-        self.append(Op::Store(Access { place, ty, order }), args, None);
+        self.append(Op::Store(Access::new(place, ty, order)), args, None);
     }
 
     fn load_element(&mut self, ty: Type, array: Slot, at: Slot) -> Step<Value> {
@@ -285,14 +292,19 @@ impl Builder<'_> {
         Ok((field, holder))
     }
 
-    fn load_field(&mut self, holder: Value, field: FieldRef, ty: Type) -> Value {
+    /// Reads a field of an object that is not null, whatever the field's declaration says about order.
+    pub(super) fn load_plainly(&mut self, holder: Value, field: FieldRef, ty: Type) -> Value {
+        self.append(Op::Load(field_access(field, ty, Order::Plain)), &[holder], Some(ty.kind()))
+    }
+
+    pub(super) fn load_field(&mut self, holder: Value, field: FieldRef, ty: Type) -> Value {
         self.constant_field(holder, field).unwrap_or_else(|| {
             let order = match field.is_volatile() {
                 _ if field == self.thread.known().referent => Order::Weak,
                 true => Order::Ordered,
                 false => Order::Plain,
             };
-            let value = self.load(Place::Field(field.offset), ty, order, &[holder]);
+            let value = self.append(Op::Load(field_access(field, ty, order)), &[holder], Some(ty.kind()));
             self.stamped(value, self.declared_stamp(field.class, field.descriptor()))
         })
     }
@@ -301,7 +313,7 @@ impl Builder<'_> {
         let (field, holder) = self.field(index, object, true)?;
         let value = if ty == Type::Boolean { self.lowest_bit(value) } else { value };
         let order = if field.is_volatile() { Order::Volatile } else { Order::Plain };
-        self.store(Place::Field(field.offset), ty, order, &[holder, value]);
+        self.append(Op::Store(field_access(field, ty, order)), &[holder, value], None);
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use merapi_classloader::{Annotation, ClassRef, MethodRef};
 use merapi_runtime::Frame;
 use merapi_runtime::parts::LeafFn;
 
+use super::instrs::field_access;
 use super::{Builder, Step};
 use crate::ir::{Callee, Math, Op, Order, Place, Reason, Routine, Stamp, Test, Value};
 
@@ -79,6 +80,7 @@ impl Builder<'_> {
                     self.unless_zero(hash, callee, args, |_| Some(hash))
                 }));
             }
+            (b"java/lang/Integer" | b"java/lang/Long", b"valueOf", &[number]) => self.boxed(callee.class, number)?,
             (b"java/lang/Object", b"clone", &[array]) => return self.clone_array(array),
             (b"java/lang/System", b"arraycopy", _) => return self.copy_array(args),
             (b"java/lang/Thread", b"currentThread", []) => {
@@ -116,6 +118,21 @@ impl Builder<'_> {
             _ => return self.string_intrinsic(callee, args),
         };
         Some(Ok(Some(value)))
+    }
+
+    /// One node for `valueOf`, so that escape analysis sees what a box holds though it may come from the cache.
+    fn boxed(&mut self, class: ClassRef, number: Value) -> Option<Value> {
+        let (name, ty): (&[u8], _) = match self.unit.graph.kind(number) {
+            Kind::Int => (b"java/lang/Integer$IntegerCache", Type::Int),
+            Kind::Long => (b"java/lang/Long$LongCache", Type::Long),
+            _ => return None,
+        };
+        let holder = class.loader.find(name)?;
+        let mirror = self.mirror(holder);
+        let (cache, state) = (self.constant_field(mirror, holder.field("cache")?)?, self.state());
+        let (length, access) = (self.length(cache), field_access(class.field("value")?, ty, Order::Plain));
+        let boxed = self.append_with(Op::Box(class, access), &[number, cache, length], Some(Kind::Ref), state);
+        Some(self.stamped(boxed, Stamp::exactly(class)))
     }
 
     pub(super) fn effect(&mut self, op: Op, args: &[Value]) -> Step<Option<Value>> {

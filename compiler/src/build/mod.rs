@@ -110,6 +110,8 @@ struct Builder<'a> {
     block: BlockId,
     constants: Vec<Constant<'a>>,
     profile: Profile<'a>,
+    /// Whether the graph so far makes an object that escape analysis might move.
+    has_allocated: bool,
     instructions_read: u32,
 }
 
@@ -152,6 +154,7 @@ pub(crate) fn build<'a>(
         block,
         constants: Vec::new(),
         profile,
+        has_allocated: false,
         instructions_read: 0,
     };
     builder.open_scope(method, code, None);
@@ -236,7 +239,11 @@ impl<'a> Builder<'a> {
 
     /// Makes instruction `at` the current one.
     fn move_to(&mut self, at: Index) {
-        let site = self.profile.site(self.scope().method, at);
+        let mut site = self.profile.site(self.scope().method, at);
+        if self.scope().is_unprofiled {
+            // The interpreter has seen only the calls that the short cut declined.
+            site.sides = Default::default();
+        }
         (self.scope_mut().at, self.scope_mut().site) = (at, site);
     }
 
@@ -293,6 +300,7 @@ impl<'a> Builder<'a> {
     }
 
     fn append_with(&mut self, op: Op, args: &[Value], kind: Option<Kind>, state: StateId) -> Value {
+        self.has_allocated |= matches!(op, Op::New(_) | Op::NewArray(_) | Op::Box(..)) && self.is_optimizing();
         let value = self.append(op, args, kind);
         self.unit.graph[value].state = Some(state);
         value
@@ -311,6 +319,14 @@ impl<'a> Builder<'a> {
     /// The state from which the interpreter can run the current instruction.
     fn state(&mut self) -> StateId {
         self.state_below(Slot::MAX)
+    }
+
+    /// The state from which the interpreter can go on at another instruction.
+    fn state_at(&mut self, target: Index) -> StateId {
+        let at = std::mem::replace(&mut self.scope_mut().at, target);
+        let state = self.state();
+        self.scope_mut().at = at;
+        state
     }
 
     /// The state during the current instruction, which has used up the slots from `limit` on.

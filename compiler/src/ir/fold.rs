@@ -2,7 +2,7 @@
 
 use merapi_bytecode::{BinaryOp, Cond, Conversion, Kind, Type};
 
-use super::{Graph, Op, Test, Value};
+use super::{Graph, Math, Op, Test, Value};
 
 fn evaluate(op: BinaryOp, kind: Kind, a: i64, b: i64) -> Option<i64> {
     let count = b as u32 & (32 * u32::from(kind.slots()) - 1);
@@ -39,6 +39,7 @@ impl Graph {
     /// A constant or an existing value that equals the operation.
     pub fn fold(&mut self, op: Op, args: &[Value], kind: Kind) -> Option<Value> {
         let bits = match (op, args) {
+            (Op::Binary(BinaryOp::Sub | BinaryOp::Xor), &[a, b]) if a == b && !kind.is_floating() => 0,
             (Op::Binary(op), &[a, b]) if !kind.is_floating() => match (op, self.bits(a), self.bits(b)?) {
                 (_, Some(left), right) => evaluate(op, kind, left, right)?,
                 (BinaryOp::Mul | BinaryOp::And, _, 0) => 0,
@@ -59,6 +60,8 @@ impl Graph {
                 _ => convert(op, self.bits(a)?)?,
             },
             (Op::Flag(test), _) => self.decide(test, args)?.into(),
+            (Op::Select(_), &[.., yes, no]) if yes == no => return Some(yes),
+            (Op::Select(test), &[a, b, yes, no]) => return Some(if self.decide(test, &[a, b])? { yes } else { no }),
             (Op::Length, &[array]) => {
                 let array = &self[self.unrefined(array)];
                 return matches!(array.op, Op::NewArray(_)).then(|| array.args[0]);
@@ -79,9 +82,18 @@ impl Graph {
             (Op::Length, _) => (0, whole.1),
             (Op::Flag(_), _) => (0, 1),
             (Op::Load(access), _) if access.ty != Type::Boolean => type_range(access.ty).unwrap_or(whole),
+            (Op::Convert(Conversion::I2L), _) => self.range(node.args[0]),
             (Op::Convert(op), _) => type_range(op.target()).unwrap_or(whole),
             (Op::Binary(BinaryOp::And), Some(mask @ 0..)) => (0, mask),
             (Op::Binary(BinaryOp::Ushr), Some(count @ 1..32)) => (0, whole.1 >> (count - 1)),
+            (Op::Binary(BinaryOp::Shr), Some(count @ 1..32)) if self[node.args[0]].op != node.op => {
+                let (low, high) = self.range(node.args[0]);
+                (low >> count, high >> count)
+            }
+            (Op::Binary(BinaryOp::Rem), Some(divisor @ 1..)) => {
+                (1 - divisor, divisor - 1)
+            }
+            (Op::Math(Math::BitCount | Math::LeadingZeros | Math::TrailingZeros), _) => (0, 64),
             _ => whole,
         }
     }
@@ -121,6 +133,9 @@ impl Graph {
                 let null_agrees = stamp.is_non_null || fits == matches!(test, Test::CastsTo(_));
                 ((fits || stamp.is_exact) && null_agrees).then_some(fits)
             }
+            Test::Extends(class) => {
+                Some(stamp.class?.is_subtype_of(class)).filter(|&fits| fits || stamp.is_exact)
+            }
             Test::HasClass(class) => stamp.exact_class().map(|known| known == class),
             Test::CanHold if self.bits(args[1]) == Some(0) => Some(true),
             Test::CanHold => {
@@ -137,13 +152,20 @@ impl Graph {
         }
     }
 
-    fn are_same(&self, a: Value, b: Value) -> Option<bool> {
+    /// Whether two references are the same, if their definitions tell.
+    pub(crate) fn are_same(&self, a: Value, b: Value) -> Option<bool> {
         let (left, right) = (self.unrefined(a), self.unrefined(b));
         let differs_from_null =
             |object: Value, other: Value| self[object].stamp.is_non_null && self.bits(other).is_some();
-        let has_own_identity = |value: Value| matches!(self[value].op, Op::Object(_) | Op::New(_));
+        let has_own_identity = |value: Value| matches!(self[value].op, Op::Object(_) | Op::New(_) | Op::NewArray(_));
         if left == right {
             return Some(true);
+        }
+        let is_newer = |new: Value, old: Value| {
+            matches!((self[new].op, self[old].op), (Op::New(_) | Op::NewArray(_), Op::Parameter(_)))
+        };
+        if is_newer(left, right) || is_newer(right, left) {
+            return Some(false);
         }
         (differs_from_null(a, b) || differs_from_null(b, a) || (has_own_identity(left) && has_own_identity(right)))
             .then_some(false)

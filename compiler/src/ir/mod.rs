@@ -3,17 +3,21 @@
 //! No edge is critical: a block with several predecessors is reached only by [`Op::Jump`]. Checks are guards, which do
 //! not end their block. Whatever can leave compiled code, or stop in it, has a [`FrameState`].
 
+mod edit;
 mod fold;
 mod listing;
+mod liveness;
 mod op;
 mod order;
 
 use std::ops::{Index, IndexMut};
 
 use ahash::HashMap;
+pub(crate) use edit::Renaming;
+pub use liveness::{Liveness, ValueSet};
 use merapi_bytecode::{Kind, Slot, Type};
 use merapi_classloader::{ClassRef, MethodRef};
-pub use op::{Access, Callee, Fault, Math, Op, Order, Place, Reason, Routine, Test, Update};
+pub use op::{Access, Callee, Fault, Hoisting, Math, Op, Order, Place, Reason, Routine, Test, Update};
 pub use order::{Loop, Structure};
 use smallvec::SmallVec;
 
@@ -85,6 +89,12 @@ impl Stamp {
         self.class.filter(|_| self.is_exact)
     }
 
+    /// What is known of a value that has both stamps.
+    pub fn and(self, other: Stamp) -> Stamp {
+        let better = if other.class.is_some() && (other.is_exact || !self.is_exact) { other } else { self };
+        Stamp { is_non_null: self.is_non_null || other.is_non_null, ..better }
+    }
+
     /// What is known of a value that has one of two stamps.
     pub fn either(self, other: Stamp) -> Stamp {
         let class = self.class.filter(|_| self.class == other.class);
@@ -123,6 +133,21 @@ pub struct Block {
     pub is_cold: bool,
     /// About how often it runs in one call of the method.
     pub frequency: f32,
+    /// What is known about the loop that starts here, if one does. Such a block starts with an [`Op::Poll`].
+    pub rounds: Rounds,
+}
+
+/// What is known about a loop.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rounds {
+    /// Which of its checks may be made before it.
+    pub hoisting: Hoisting,
+    /// It has usually ended after a few rounds.
+    pub are_few: bool,
+    /// It has a counter that reaches its limit with no overflow.
+    pub are_counted: bool,
+    /// Its first round has been copied before it.
+    pub is_peeled: bool,
 }
 
 /// An interpreted frame that compiled code stands for.

@@ -1,5 +1,6 @@
 //! The operations of the SSA form.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use merapi_bytecode::{BinaryOp, Cond, Conversion, Slot, Type};
 use merapi_classloader::{ClassRef, MethodRef};
 
@@ -14,6 +15,8 @@ pub enum Test {
     InstanceOf(ClassRef),
     /// Whether an object is null or an instance of the class.
     CastsTo(ClassRef),
+    /// Whether an object, which is not null, is an instance of the class.
+    Extends(ClassRef),
     /// Whether an object, which is not null, has exactly this class.
     HasClass(ClassRef),
     /// Whether an array can hold a value.
@@ -54,12 +57,24 @@ pub enum Reason {
     Unreached,
     /// A guess about the instruction was wrong.
     Surprise,
-    /// A check that was moved out of a loop has failed.
-    HoistedCheck,
+    /// A check that was moved out of a loop, as this much hoisting allows, has failed.
+    HoistedCheck(Hoisting),
     /// A case that is left to the interpreter for good.
     Rare,
     /// [`Test::MayProceed`] failed on entry.
     Entry,
+}
+
+/// Which checks may be moved before a loop. Each failure lowers it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
+pub enum Hoisting {
+    /// None.
+    Nothing,
+    /// Those that every round makes.
+    Certain,
+    /// Also those that many rounds make, and guesses.
+    #[default]
+    Likely,
 }
 
 /// Where in memory an access goes. The first operand is an object.
@@ -99,6 +114,10 @@ pub struct Access {
     pub ty: Type,
     /// How it is ordered.
     pub order: Order,
+    /// For a field, a number that only the fields of its declaring class have; else 0.
+    pub owner: u32,
+    /// It is a field that only constructors change.
+    pub is_final: bool,
 }
 
 /// A sequentially consistent update of a [`Place::Raw`], which gives the old value.
@@ -179,8 +198,8 @@ pub enum Op {
     Phi,
     /// Its operand, of which more is known. The first pass removes it.
     Refine,
-    /// Its first operand, which is what the class's `valueOf` gave for the second. The last pass removes it.
-    Boxed(ClassRef),
+    /// What `valueOf` gives for a number, in the class that has this field for it. Then come the cache and its length.
+    Box(ClassRef, Access),
     /// Arithmetic. A divisor is not zero.
     Binary(BinaryOp),
     /// Negation.
@@ -191,6 +210,8 @@ pub enum Op {
     Compare(i8),
     /// 1 if the test holds, else 0.
     Flag(Test),
+    /// The third operand if the test holds for the first two, else the fourth.
+    Select(Test),
     /// A pure function.
     Math(Math),
     /// An array's length.
@@ -225,8 +246,8 @@ pub enum Op {
     Count(usize, u32),
     /// Keeps its operand reachable up to here.
     KeepAlive,
-    /// Holds the state before a loop, for checks that are moved out of it. With `false`, that has failed before.
-    LoopEntry(bool),
+    /// Starts a block with a state, so that escape analysis can allocate there.
+    Checkpoint,
     /// Leaves unless the test gives this answer.
     Guard(Test, bool, Reason),
     /// Calls; may collect and throw.
@@ -258,7 +279,7 @@ impl Op {
     /// Whether the result depends on the operands alone.
     pub fn is_pure(self) -> bool {
         use Op::*;
-        matches!(self, Binary(_) | Negate | Convert(_) | Compare(_) | Flag(_) | Math(_) | Length | MirrorOf)
+        matches!(self, Binary(_) | Negate | Convert(_) | Compare(_) | Flag(_) | Select(_) | Math(_) | Length | MirrorOf)
     }
 
     /// Whether it may be dropped if nothing uses its result.
@@ -267,7 +288,7 @@ impl Op {
         match self {
             Load(access) => access.order == Order::Plain,
             Call(callee) => matches!(callee, Callee::NewFault(_)),
-            Parameter(_) | Phi | Refine | Boxed(_) | IdentityHash | CurrentThread | New(_) => true,
+            Parameter(_) | Phi | Refine | Box(..) | IdentityHash | CurrentThread | New(_) => true,
             _ => self.is_pure(),
         }
     }
@@ -310,5 +331,10 @@ impl Callee {
 
 impl Access {
     /// Stands for how often an object that was never allocated is locked.
-    pub const LOCK_DEPTH: Access = Access { place: Place::Field(0), ty: Type::Int, order: Order::Plain };
+    pub const LOCK_DEPTH: Access = Access::new(Place::Field(0), Type::Int, Order::Plain);
+
+    /// An access that is not known to be to a declared field.
+    pub const fn new(place: Place, ty: Type, order: Order) -> Access {
+        Access { place, ty, order, owner: 0, is_final: false }
+    }
 }

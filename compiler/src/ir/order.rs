@@ -129,6 +129,22 @@ impl Structure {
         block == dominator
     }
 
+    /// The blocks that dominate `block`, nearest first, from itself to the entry.
+    pub fn dominators(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        std::iter::successors(Some(block), |&block| Some(self.dominators[block.index()]).filter(|&up| up != block))
+    }
+
+    /// The blocks that `dominator` dominates, in order.
+    pub fn dominated_by(&self, dominator: BlockId) -> Vec<BlockId> {
+        let mut is_inside = vec![false; self.ranks.len()];
+        let later = self.order[self.rank(dominator) as usize..].iter().copied();
+        let inside = later.filter(|&block| {
+            is_inside[block.index()] = block == dominator || is_inside[self.dominators[block.index()].index()];
+            is_inside[block.index()]
+        });
+        inside.collect()
+    }
+
     /// The loop that starts at a block.
     pub fn loop_at(&self, header: BlockId) -> Option<&Loop> {
         self.loops.iter().find(|found| found.header == header)

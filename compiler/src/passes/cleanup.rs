@@ -17,7 +17,7 @@ pub(super) fn resolve_args(graph: &mut Graph, node: Value) {
     }
 }
 
-/// Removes unreachable blocks, phis with only one value, and aliases.
+/// Removes unreachable blocks, phis with only one value, aliases and needless jumps.
 pub(super) fn simplify(graph: &mut Graph) {
     let structure = Structure::new(graph);
     for block in (0..graph.blocks.len() as u32).map(BlockId).filter(|&block| !structure.is_reached(block)) {
@@ -38,9 +38,33 @@ pub(super) fn simplify(graph: &mut Graph) {
         state.virtuals.iter_mut().flat_map(|object| &mut object.1).map(|field| &mut field.1).for_each(resolve);
     }
     retain(graph, |value| resolved[value.index()] == value);
+    structure.order.iter().for_each(|&block| join_successors(graph, block));
 }
 
-fn remove_if_trivial(graph: &mut Graph, phi: Value) -> bool {
+/// Makes one block of `block` and those that only its jump leads to.
+pub(super) fn join_successors(graph: &mut Graph, block: BlockId) {
+    while let [next] = graph[block].successors[..]
+        && graph[next].predecessors.len() == 1
+        && graph[next].phis.is_empty()
+    {
+        let mut body = std::mem::take(&mut graph[next].body);
+        // It may have been the header of a loop that has turned out to be none.
+        body.retain(|&value| !matches!(graph[value].op, Op::Poll | Op::Checkpoint));
+        graph[block].body.pop();
+        graph[block].body.append(&mut body);
+        graph[block].is_cold |= graph[next].is_cold;
+        graph[next].predecessors.clear();
+        graph.move_successors(next, block);
+    }
+}
+
+/// Removes every node that is `op`, and has no result.
+pub(super) fn remove_all(graph: &mut Graph, op: Op) {
+    let Graph { blocks, nodes, .. } = graph;
+    blocks.iter_mut().for_each(|block| block.body.retain(|value| nodes[value.index()].op != op));
+}
+
+pub(super) fn remove_if_trivial(graph: &mut Graph, phi: Value) -> bool {
     if graph[phi].op != Op::Phi {
         return false;
     }

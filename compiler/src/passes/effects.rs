@@ -1,34 +1,36 @@
 //! Which remembered loads an operation makes stale.
 
-use merapi_bytecode::Type;
 use smallvec::SmallVec;
 
-use crate::ir::{Access, BlockId, Graph, Op, Order, Place, Routine, Test};
+use crate::ir::{Access, BlockId, Graph, Op, Order, Place, Routine, Test, Value};
 
 /// The memory that some code may change, or may see another thread's changes to.
 #[derive(Default)]
 pub(super) struct Effects {
     everything: bool,
     primitive_and_object_arrays: bool,
-    stores: SmallVec<[(Place, Type); 4]>,
+    stores: SmallVec<[Access; 4]>,
 }
 
 impl Effects {
-    pub fn of_op(op: Op) -> Effects {
+    pub fn of_node(graph: &Graph, node: Value) -> Effects {
         let mut effects = Effects::default();
-        effects.add(op);
+        effects.add(graph, node);
         effects
     }
 
     pub fn of_blocks(graph: &Graph, blocks: &[BlockId]) -> Effects {
         let mut effects = Effects::default();
-        blocks.iter().flat_map(|&block| &graph[block].body).for_each(|&value| effects.add(graph[value].op));
+        blocks.iter().flat_map(|&block| &graph[block].body).for_each(|&value| effects.add(graph, value));
         effects
     }
 
-    fn add(&mut self, op: Op) {
-        match op {
-            Op::Store(access) if is_tracked(access) => self.stores.push((access.place, access.ty)),
+    fn add(&mut self, graph: &Graph, node: Value) {
+        match graph[node].op {
+            Op::Store(access) if is_tracked(access) => self.stores.push(access),
+            Op::Store(Access { order: Order::Plain, .. }) if is_null_or_array(graph, graph[node].args[0]) => {
+                self.primitive_and_object_arrays = true;
+            }
             Op::Load(access) => self.everything |= access.order != Order::Plain,
             Op::Leaf(routine) => self.primitive_and_object_arrays |= routine != Routine::SameBytes,
             Op::Shortcut(_, is_pure) => self.everything |= !is_pure,
@@ -44,13 +46,17 @@ impl Effects {
     }
 
     pub fn affects(&self, access: Access) -> bool {
-        self.everything
+        (self.everything && !access.is_final)
             || (self.primitive_and_object_arrays && access.place == Place::Element)
-            || self.stores.contains(&(access.place, access.ty))
+            || self.stores.contains(&access)
     }
 }
 
-/// Whether an access can overlap only accesses to the same place and type, and orders nothing.
+fn is_null_or_array(graph: &Graph, object: Value) -> bool {
+    graph.bits(object).is_some() || graph[object].stamp.class.is_some_and(|class| class.is_array())
+}
+
+/// Whether an access can overlap only accesses that are just like it, and orders nothing.
 pub(super) fn is_tracked(access: Access) -> bool {
     access.order == Order::Plain && matches!(access.place, Place::Field(_) | Place::Element)
 }

@@ -1,11 +1,12 @@
 //! Value numbering: removes repeated computations, loads and checks, and branches whose answer is known.
 
 use ahash::HashMap;
-use merapi_bytecode::{Cond, Kind, Type};
+use merapi_bytecode::{BinaryOp, Cond, Kind, Type};
 use smallvec::SmallVec;
 
-use super::cleanup::{self, replace};
+use super::cleanup::{self, remove_if_trivial, replace};
 use super::effects::{Effects, is_tracked};
+use super::stamps;
 use crate::ir::{Access, Args, BlockId, Graph, Op, Structure, Test, Value};
 
 /// How many values in memory are remembered at a time.
@@ -27,6 +28,7 @@ struct Numbering<'a> {
 
 pub(super) fn run(graph: &mut Graph) {
     let structure = Structure::new(graph);
+    stamps::infer(graph, &structure);
     let mut memory_after: Vec<Option<Vec<Remembered>>> = vec![None; graph.blocks.len()];
     let mut pass =
         Numbering { graph, structure: &structure, block: Graph::ENTRY, known: HashMap::default(), memory: Vec::new() };
@@ -35,12 +37,29 @@ pub(super) fn run(graph: &mut Graph) {
         pass.block = block;
         if pass.enter(&memory_after) {
             let mut body = std::mem::take(&mut pass.graph[block].body);
+            check_null_before_casts(pass.graph, &mut body);
             body.retain(|&value| pass.visit(value));
             pass.graph[block].body = body;
             memory_after[block.index()] = Some(std::mem::take(&mut pass.memory));
+        } else {
+            pass.graph[block].successors.clone().into_iter().for_each(|next| pass.graph.disconnect(block, next));
         }
     }
     cleanup::simplify(graph);
+}
+
+/// Null passes a cast, so a null check that follows one may go first, and spare the cast its own test for null.
+fn check_null_before_casts(graph: &Graph, body: &mut [Value]) {
+    for position in 1..body.len() {
+        let (cast, check) = (&graph[body[position - 1]], &graph[body[position]]);
+        if let (Op::Guard(Test::CastsTo(_), true, _), Op::Guard(Test::Compare(cond), expected, _)) = (cast.op, check.op)
+            && (cond == Cond::Ne) == expected
+            && cast.args[0] == check.args[0]
+            && graph.bits(check.args[1]).is_some()
+        {
+            body.swap(position - 1, position);
+        }
+    }
 }
 
 impl Numbering<'_> {
@@ -57,7 +76,7 @@ impl Numbering<'_> {
         match found {
             Some(found) if found.is_reducible => self.forget(&Effects::of_blocks(self.graph, &found.blocks)),
             Some(_) => self.memory.clear(),
-            None => {}
+            None => self.graph[self.block].phis.clone().into_iter().for_each(|phi| _ = remove_if_trivial(self.graph, phi)),
         }
         if let [from] = predecessors[..] {
             let branch = self.graph[self.graph.terminator(from)].clone();
@@ -77,8 +96,11 @@ impl Numbering<'_> {
     /// Says whether the node stays.
     fn visit(&mut self, value: Value) -> bool {
         cleanup::resolve_args(self.graph, value);
+        self.normalize(value);
         let (op, args) = (self.graph[value].op, self.graph[value].args.clone());
-        self.forget(&Effects::of_op(op));
+        if !matches!(op, Op::Store(access) if is_tracked(access)) {
+            self.forget(&Effects::of_node(self.graph, value));
+        }
         let same = match op {
             Op::Guard(test, expected, _) => {
                 let is_needed = self.answer(test, &args) != Some(expected);
@@ -95,18 +117,17 @@ impl Numbering<'_> {
                 }
                 None
             }
+            Op::Select(test) if let Some(answer) = self.answer(test, &args[..2]) => Some(args[3 - usize::from(answer)]),
             Op::Flag(test) => self.answer(test, &args).map(|answer| self.graph.constant(Kind::Int, answer.into())),
-            Op::Load(access) if is_tracked(access) && matches!(self.graph[args[0]].op, Op::Boxed(_)) => {
-                Some(self.graph[args[0]].args[1])
+            Op::Load(access) if matches!(self.graph[args[0]].op, Op::Box(_, held) if held == access) => {
+                Some(self.graph[args[0]].args[0])
             }
             Op::Load(access) if is_tracked(access) => {
                 let place = [args[0], args[args.len() - 1]];
                 let found = self.memory.iter().find(|entry| entry.0 == access && entry.1 == place).map(|entry| entry.2);
                 found.or_else(|| self.remember((access, place, value)))
             }
-            Op::Store(access) if is_tracked(access) && access.ty == Type::from(access.ty.kind()) => {
-                self.remember((access, [args[0], args[args.len() - 2]], args[args.len() - 1]))
-            }
+            Op::Store(access) if is_tracked(access) => return self.store(access, &args),
             _ if op.is_pure() => self.graph.fold(op, &args, self.graph.kind(value)).or_else(|| {
                 let key = (op, args);
                 self.look_up(&key).or_else(|| {
@@ -117,6 +138,58 @@ impl Numbering<'_> {
             _ => None,
         };
         same.inspect(|&same| replace(self.graph, value, same)).is_none()
+    }
+
+    /// Rewrites a node as a cheaper or more usual one with the same result.
+    fn normalize(&mut self, value: Value) {
+        let (op, args) = (self.graph[value].op, self.graph[value].args.clone());
+        match (op, &args[..]) {
+            (Op::Binary(op), &[a, b]) if op.commutes() && !self.graph.kind(a).is_floating() => {
+                let (a, b) = if self.graph.bits(a).is_some() { (b, a) } else { (a, b) };
+                let (inner, kind) = (self.graph[a].clone(), self.graph.kind(a));
+                let is_chain = inner.op == Op::Binary(op) && self.graph.bits(inner.args[1]).is_some();
+                let joined = (is_chain && self.graph.bits(b).is_some())
+                    .then(|| self.graph.fold(inner.op, &[inner.args[1], b], kind))
+                    .flatten();
+                self.graph[value].args = Args::from_slice(&joined.map_or([a, b], |both| [inner.args[0], both]));
+            }
+            (Op::Binary(BinaryOp::Sub), &[_, b]) if !self.graph.kind(b).is_floating() => {
+                if let Some(negated) = self.graph.fold(Op::Negate, &[b], self.graph.kind(b)) {
+                    (self.graph[value].op, self.graph[value].args[1]) = (Op::Binary(BinaryOp::Add), negated);
+                    self.normalize(value);
+                }
+            }
+            (Op::Guard(test, expected, reason), _) => {
+                self.graph[value].op = Op::Guard(self.without_null_test(test, &args), expected, reason);
+            }
+            (Op::Branch(test), _) => self.graph[value].op = Op::Branch(self.without_null_test(test, &args)),
+            _ => {}
+        }
+    }
+
+    fn without_null_test(&mut self, test: Test, args: &[Value]) -> Test {
+        let (Test::CastsTo(class) | Test::InstanceOf(class)) = test else { return test };
+        let null = self.graph.constant(Kind::Ref, 0);
+        let is_object = self.answer(Test::Compare(Cond::Eq), &[args[0], null]) == Some(false);
+        if is_object && self.answer(test, args).is_none() { Test::Extends(class) } else { test }
+    }
+
+    /// Notes a store, and says whether it is needed.
+    fn store(&mut self, access: Access, args: &[Value]) -> bool {
+        let (graph, place) = (&*self.graph, [args[0], args[args.len() - 2]]);
+        let entry = (access, place, args[args.len() - 1]);
+        let is_elsewhere = |[object, index]: [Value; 2]| {
+            let indices = graph.bits(index).zip(graph.bits(place[1]));
+            graph.are_same(object, place[0]) == Some(false) || indices.is_some_and(|(a, b)| a != b)
+        };
+        if self.memory.contains(&entry) {
+            return false;
+        }
+        self.memory.retain(|known| known.0 != access || is_elsewhere(known.1));
+        if access.ty == Type::from(access.ty.kind()) {
+            self.remember(entry);
+        }
+        true
     }
 
     fn remember(&mut self, entry: Remembered) -> Option<Value> {
@@ -143,6 +216,7 @@ impl Numbering<'_> {
                 };
                 (Test::Compare(plain), Args::from_slice(&pair), matches!(cond, Cond::Ne | Cond::Ge | Cond::Le))
             }
+            (Test::Extends(class), _) => (Test::InstanceOf(class), Args::from_slice(args), false),
             _ => (test, Args::from_slice(args), false),
         };
         ((Op::Flag(test), args), is_negated)
@@ -160,17 +234,17 @@ impl Numbering<'_> {
         let flag = self.graph.constant(Kind::Int, (answer != is_negated).into());
         self.known.entry(key).or_default().push((self.block, flag));
         match (test, answer) {
-            (Test::InstanceOf(class), true) => {
+            (Test::InstanceOf(class) | Test::Extends(class), true) => {
                 let null = self.graph.constant(Kind::Ref, 0);
                 self.learn(Test::CastsTo(class), args, true);
                 self.learn(Test::Compare(Cond::Eq), &[args[0], null], false);
             }
-            (Test::Compare(Cond::Lt | Cond::Ge), _)
-                if self.graph.kind(args[0]) == Kind::Int
-                    && answer == (test == Test::Compare(Cond::Lt))
-                    && self.graph.range(args[0]).0 >= 0 =>
-            {
-                self.learn(Test::Below, args, true);
+            (Test::Compare(cond @ (Cond::Lt | Cond::Ge)), _) if answer == (cond == Cond::Lt) => {
+                let kind = self.graph.kind(args[0]);
+                let zero = self.graph.constant(kind, 0);
+                if kind == Kind::Int && self.answer(Test::Compare(Cond::Lt), &[args[0], zero]) == Some(false) {
+                    self.learn(Test::Below, args, true);
+                }
             }
             _ => {}
         }

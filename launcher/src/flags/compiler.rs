@@ -39,6 +39,12 @@ flag_group! {
         eliminate_locks "EliminateLocks": bool = true,
         /// Move invariant code and range checks out of loops.
         optimize_loops "OptimizeLoops": bool = true,
+        /// Copy the first rounds of a loop before it, where that lets other optimisations do more.
+        peel_loops "PeelLoops": bool = true,
+        /// Run several rounds of a small counted loop between two tests.
+        unroll_loops "UnrollLoops": bool = true,
+        /// Turn short branches that are hard to predict into conditional moves.
+        conditional_moves "UseConditionalMoves": bool = true,
         /// Run simple loops on vectors.
         vectorize "UseSuperWord": bool = true,
         /// For testing: leave compiled code at one instruction in every DeoptimizeALotInterval.
@@ -78,6 +84,9 @@ impl CompilerFlags {
             escape_analysis: self.escape_analysis,
             eliminate_locks: self.eliminate_locks,
             optimize_loops: self.optimize_loops,
+            peel_loops: self.peel_loops,
+            unroll_loops: self.unroll_loops,
+            conditional_moves: self.conditional_moves,
             vectorize: self.vectorize,
             deoptimize_every: self.deoptimize_a_lot.then_some(self.deoptimize_a_lot_interval),
             only: self.compile_only.clone(),

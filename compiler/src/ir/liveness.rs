@@ -1,16 +1,18 @@
 //! Which values are live where. Constants never are.
 
-use merapi_compiler::ir::{BlockId, Graph, Structure, Value};
+use super::{BlockId, Graph, Structure, Value};
 
 /// A set of values.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct ValueSet(Box<[u64]>);
+pub struct ValueSet(Box<[u64]>);
 
 impl ValueSet {
+    /// An empty set with room for the values of a graph.
     pub fn new(graph: &Graph) -> ValueSet {
         ValueSet(vec![0; graph.nodes.len().div_ceil(64)].into())
     }
 
+    /// Adds a value.
     pub fn insert(&mut self, value: Value) {
         self.0[value.index() / 64] |= 1 << (value.0 % 64);
     }
@@ -19,6 +21,7 @@ impl ValueSet {
         self.0[value.index() / 64] &= !(1 << (value.0 % 64));
     }
 
+    /// Whether it holds a value.
     pub fn contains(&self, value: Value) -> bool {
         self.0.get(value.index() / 64).is_some_and(|word| word & 1 << (value.0 % 64) != 0)
     }
@@ -44,12 +47,14 @@ impl ValueSet {
     }
 }
 
-pub(super) struct Liveness {
+/// The live values of a graph.
+pub struct Liveness {
     /// For each reachable block, what is live at its start, but for its phis.
     on_entry: Vec<Option<ValueSet>>,
 }
 
 impl Liveness {
+    /// Analyses a graph.
     pub fn new(graph: &Graph, structure: &Structure) -> Liveness {
         let mut liveness = Liveness { on_entry: vec![None; graph.blocks.len()] };
         let mut is_stale = vec![true; graph.blocks.len()];
@@ -70,6 +75,7 @@ impl Liveness {
         liveness
     }
 
+    /// What is live at the start of a reachable block, but for its phis.
     pub fn on_entry(&self, block: BlockId) -> &ValueSet {
         self.on_entry[block.index()].as_ref().expect("the block is reachable")
     }

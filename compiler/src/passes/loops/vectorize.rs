@@ -3,8 +3,10 @@
 //! The loop must be straight, free of checks, and touch arrays only at its counter. Then no round depends on another,
 //! even if two of the arrays are one.
 
-use merapi_bytecode::{BinaryOp, Conversion, Kind, Type};
+use merapi_bytecode::{BinaryOp, Cond, Conversion, Kind, Type};
 
+use super::Region;
+use super::counter::Counter;
 use crate::ir::{Access, Args, BlockId, Graph, Kernel, Loop, Math, Op, Order, Place, Value};
 
 /// Whether `op` on lanes of type `lane` gives the low bits of what it gives on whole values.
@@ -39,8 +41,15 @@ fn reduction_of(graph: &Graph, phi: Value, steps: &[Value]) -> Option<Value> {
     (is_associative && is_simple && !graph.kind(phi).is_floating()).then_some(next)
 }
 
-/// `counter` goes up by one while it is below `limit`. The end of `preheader` is open.
-pub(super) fn run(graph: &mut Graph, found: &Loop, preheader: BlockId, counter: Value, limit: Value) -> Option<()> {
+impl Region<'_> {
+    pub(super) fn vectorize(&mut self, counter: Counter) -> Option<()> {
+        let is_simple = counter.step == 1 && counter.cond == Cond::Lt;
+        is_simple.then(|| run(self.graph, self.found, self.preheader, counter.phi, counter.limit))?
+    }
+}
+
+/// `counter` goes up by one while it is below `limit`.
+fn run(graph: &mut Graph, found: &Loop, preheader: BlockId, counter: Value, limit: Value) -> Option<()> {
     let (header, increment) = (&graph[found.header], graph[counter].args[1]);
     let body = found.blocks[1..].iter().flat_map(|&block| &graph[block].body).copied();
     let steps: Vec<Value> = body.filter(|&value| value != increment && graph[value].op != Op::Jump).collect();
@@ -74,7 +83,7 @@ pub(super) fn run(graph: &mut Graph, found: &Loop, preheader: BlockId, counter: 
 
     let start = graph[counter].args[0];
     let whole_rounds = graph.constant(Kind::Int, -i64::from(Kernel::BYTES_PER_ROUND / lane.size()));
-    let mut compute = |op, args: &[Value]| graph.append(preheader, op, args, Some(Kind::Int));
+    let mut compute = |op, args: &[Value]| graph.add_last(preheader, op, args, Some(Kind::Int));
     let last = compute(Op::Math(Math::Max), &[limit, start]);
     let rounds = compute(Op::Binary(BinaryOp::Sub), &[last, start]);
     let rounds = compute(Op::Binary(BinaryOp::And), &[rounds, whole_rounds]);
@@ -82,7 +91,7 @@ pub(super) fn run(graph: &mut Graph, found: &Loop, preheader: BlockId, counter: 
     let args: Args =
         [start, end].into_iter().chain(inputs).chain(reduction.map(|(phi, _)| graph[phi].args[0])).collect();
     let op = Op::Vectorized(graph.kernels.len() as u32);
-    let result = graph.append(preheader, op, &args, reduction.map(|_| lane.kind()));
+    let result = graph.add_last(preheader, op, &args, reduction.map(|_| lane.kind()));
     graph.kernels.push(Kernel { lane, steps, reduction });
     graph[counter].args[0] = end;
     reduction.into_iter().for_each(|(phi, _)| graph[phi].args[0] = result);
