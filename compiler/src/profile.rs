@@ -218,7 +218,11 @@ impl<'a> Profile<'a> {
     fn live_site(&self, method: MethodRef, at: Index) -> SiteFacts {
         let (engine, instr) = (&self.vm.parts.engine, method.translated().map(|code| code.instrs()[usize::from(at)]));
         let record = Record::of(method);
-        let mut facts = SiteFacts { was_surprised: record.was_surprised(at), hoisting: record.hoisting(at), ..SiteFacts::default() };
+        let mut facts = SiteFacts {
+            was_surprised: record.was_surprised(at),
+            hoisting: record.hoisting(at),
+            ..SiteFacts::default()
+        };
         let counts = engine.counts(method);
         if let Some(Instr::Branch { .. }) = instr {
             facts.sides = counts.and_then(|counts| sides(counts.branch(at)?)).unwrap_or_default();

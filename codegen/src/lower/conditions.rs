@@ -152,7 +152,9 @@ impl Lowering<'_> {
             }
             let id = self.shape_at(address);
             match test {
-                Test::InstanceOf(class) | Test::CastsTo(class) | Test::Extends(class) => self.is_subtype(id, class, yes, no),
+                Test::InstanceOf(class) | Test::CastsTo(class) | Test::Extends(class) => {
+                    self.is_subtype(id, class, yes, no)
+                }
                 _ => self.is_component(id, first, yes),
             }
         });

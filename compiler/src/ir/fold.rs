@@ -90,9 +90,7 @@ impl Graph {
                 let (low, high) = self.range(node.args[0]);
                 (low >> count, high >> count)
             }
-            (Op::Binary(BinaryOp::Rem), Some(divisor @ 1..)) => {
-                (1 - divisor, divisor - 1)
-            }
+            (Op::Binary(BinaryOp::Rem), Some(divisor @ 1..)) => (1 - divisor, divisor - 1),
             (Op::Math(Math::BitCount | Math::LeadingZeros | Math::TrailingZeros), _) => (0, 64),
             _ => whole,
         }
@@ -133,9 +131,7 @@ impl Graph {
                 let null_agrees = stamp.is_non_null || fits == matches!(test, Test::CastsTo(_));
                 ((fits || stamp.is_exact) && null_agrees).then_some(fits)
             }
-            Test::Extends(class) => {
-                Some(stamp.class?.is_subtype_of(class)).filter(|&fits| fits || stamp.is_exact)
-            }
+            Test::Extends(class) => Some(stamp.class?.is_subtype_of(class)).filter(|&fits| fits || stamp.is_exact),
             Test::HasClass(class) => stamp.exact_class().map(|known| known == class),
             Test::CanHold if self.bits(args[1]) == Some(0) => Some(true),
             Test::CanHold => {

@@ -15,7 +15,8 @@ pub(super) fn duplicate(graph: &mut Graph, region: &[BlockId], from: BlockId, sh
         .map(|&block| graph.new_block(graph[block].frequency * share, graph[block].is_cold || graph[from].is_cold))
         .collect();
     for (&block, &copy) in region.iter().zip(&copies) {
-        let (phis, body) = (if block == head { Vec::new() } else { graph[block].phis.clone() }, graph[block].body.clone());
+        let (phis, body) =
+            (if block == head { Vec::new() } else { graph[block].phis.clone() }, graph[block].body.clone());
         graph[copy].phis = phis.into_iter().map(|phi| renaming.twin(graph, phi)).collect();
         graph[copy].body = body.into_iter().map(|node| renaming.twin(graph, node)).collect();
         graph[copy].rounds = graph[block].rounds;

@@ -51,7 +51,8 @@ fn mark_initializing_stores(graph: &mut Graph) {
             (fresh, written) = (Some(object), places);
         }
         block.body.retain(|&value| {
-            let stores_zero = nodes[value.index()].args.last().is_some_and(|last| nodes[last.index()].op == Op::Const(0));
+            let stores_zero =
+                nodes[value.index()].args.last().is_some_and(|last| nodes[last.index()].op == Op::Const(0));
             let node = &mut nodes[value.index()];
             match &mut node.op {
                 Op::New(class) if class.instance_bytes as usize <= FRESH_OBJECT_MAX_BYTES => {

@@ -76,7 +76,9 @@ impl Numbering<'_> {
         match found {
             Some(found) if found.is_reducible => self.forget(&Effects::of_blocks(self.graph, &found.blocks)),
             Some(_) => self.memory.clear(),
-            None => self.graph[self.block].phis.clone().into_iter().for_each(|phi| _ = remove_if_trivial(self.graph, phi)),
+            None => {
+                self.graph[self.block].phis.clone().into_iter().for_each(|phi| _ = remove_if_trivial(self.graph, phi))
+            }
         }
         if let [from] = predecessors[..] {
             let branch = self.graph[self.graph.terminator(from)].clone();

@@ -34,7 +34,8 @@ fn convert(graph: &mut Graph, block: BlockId) -> Option<()> {
     let branch = *graph[block].body.last()?;
     let (Op::Branch(test), &[yes, no]) = (graph[branch].op, &graph[block].successors[..]) else { return None };
     let (&[merge], &[other]) = (&graph[yes].successors[..], &graph[no].successors[..]) else { return None };
-    let work: Vec<Value> = [yes, no].iter().flat_map(|&side| graph[side].body.split_last()).flat_map(|it| it.1).copied().collect();
+    let work: Vec<Value> =
+        [yes, no].iter().flat_map(|&side| graph[side].body.split_last()).flat_map(|it| it.1).copied().collect();
     if merge != other || work.len() > MAX_NODES || !work.iter().all(|&value| is_cheap(graph, value)) {
         return None;
     }

@@ -123,7 +123,8 @@ fn dissolve(graph: &mut Graph, structure: &Structure, object: &Object, first: Co
     }
     for (block, phis) in merges {
         for (index, phi) in phis.into_iter().enumerate() {
-            graph[phi].args = graph[block].predecessors.iter().map(|from| contents_after[from.index()][index]).collect();
+            graph[phi].args =
+                graph[block].predecessors.iter().map(|from| contents_after[from.index()][index]).collect();
         }
     }
     contents_after

@@ -115,7 +115,16 @@ impl Planner<'_> {
                 };
                 let (escapes, uses) = Default::default();
                 self.positions[value.index()] = Some(self.objects.len());
-                self.objects.push(Object { value, home, model, fields, escapes, uses, is_locked: false, is_replaced: true });
+                self.objects.push(Object {
+                    value,
+                    home,
+                    model,
+                    fields,
+                    escapes,
+                    uses,
+                    is_locked: false,
+                    is_replaced: true,
+                });
             }
         }
     }
@@ -197,7 +206,8 @@ impl Planner<'_> {
     /// Whether no path from `start` meets one on which the object is still needed and has not been made.
     fn can_make_at(&self, object: &Object, start: BlockId) -> bool {
         let graph = self.graph;
-        let stays_inside = |&next: &BlockId| self.structure.dominates(start, next) || !self.is_live_at(next, object.value);
+        let stays_inside =
+            |&next: &BlockId| self.structure.dominates(start, next) || !self.is_live_at(next, object.value);
         !object.is_locked
             && graph[graph[start].body[0]].op == Op::Checkpoint
             && self.structure.dominated_by(start).iter().flat_map(|&block| &graph[block].successors).all(stays_inside)

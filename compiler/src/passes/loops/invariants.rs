@@ -22,7 +22,9 @@ impl Region<'_> {
                     _ => None,
                 };
                 let pays = match node.op {
-                    Op::Load(access) => (!has_calls || access.is_final) && is_tracked(access) && !effects.affects(access),
+                    Op::Load(access) => {
+                        (!has_calls || access.is_final) && is_tracked(access) && !effects.affects(access)
+                    }
                     op => op == Op::Length || (op.is_pure() && !has_calls),
                 };
                 if hoisting.is_some() || (is_free && is_warm && pays) {

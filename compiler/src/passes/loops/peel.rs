@@ -41,7 +41,9 @@ impl Region<'_> {
             // The last copy only finds that the loop has ended.
             Some(count) => count + 1,
             None if rounds.is_peeled || size > MAX_NODES => 0,
-            None => (self.starts_with_other_object() || (rounds.hoisting == Hoisting::Nothing && self.has_invariant_check())).into(),
+            None => (self.starts_with_other_object()
+                || (rounds.hoisting == Hoisting::Nothing && self.has_invariant_check()))
+            .into(),
         }
     }
 
@@ -54,7 +56,8 @@ impl Region<'_> {
 
     fn has_invariant_check(&self) -> bool {
         let is_invariant_check = |node: Value| {
-            matches!(self.graph[node].op, Op::Guard(..)) && self.graph[node].args.iter().all(|&arg| self.is_invariant(arg))
+            matches!(self.graph[node].op, Op::Guard(..))
+                && self.graph[node].args.iter().all(|&arg| self.is_invariant(arg))
         };
         self.nodes().any(is_invariant_check)
     }

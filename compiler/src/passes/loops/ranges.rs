@@ -104,7 +104,8 @@ impl Region<'_> {
     pub(super) fn evaluate(&mut self, sum: &Sum) -> Value {
         let constant = self.graph.constant(Kind::Long, sum.constant);
         let total = sum.terms.iter().fold(None, |total, &(value, factor)| {
-            let (op, factor) = if factor < 0 && total.is_some() { (BinaryOp::Sub, -factor) } else { (BinaryOp::Add, factor) };
+            let (op, factor) =
+                if factor < 0 && total.is_some() { (BinaryOp::Sub, -factor) } else { (BinaryOp::Add, factor) };
             let factor = self.graph.constant(Kind::Long, factor);
             let wide = self.before_loop(Op::Convert(Conversion::I2L), &[value], Kind::Long);
             let term = self.before_loop(Op::Binary(BinaryOp::Mul), &[wide, factor], Kind::Long);
@@ -127,7 +128,8 @@ impl Region<'_> {
             }
             _ => (Cond::Ge, [self.evaluate(sum), self.graph.constant(Kind::Long, 0)]),
         };
-        let guard = self.graph.add_last(self.preheader, Op::Guard(Test::Compare(cond), true, Reason::Rare), &args, None);
+        let guard =
+            self.graph.add_last(self.preheader, Op::Guard(Test::Compare(cond), true, Reason::Rare), &args, None);
         self.mark_hoisted(guard, hoisting);
         true
     }

@@ -34,7 +34,8 @@ impl Region<'_> {
         let body = graph.new_block_like(counter.body);
         graph[main].frequency = graph[header].frequency;
         let branch = graph.terminator(main);
-        (graph[branch].op, graph[branch].args) = (Op::Branch(Test::Compare(counter.strict())), Args::from_slice(&[index, limit]));
+        (graph[branch].op, graph[branch].args) =
+            (Op::Branch(Test::Compare(counter.strict())), Args::from_slice(&[index, limit]));
         graph.connect(main, body);
         graph[main].successors.reverse();
         // An edge from a branch carries no operands.
@@ -53,7 +54,8 @@ impl Region<'_> {
                 graph[body].body.push(copy);
                 if node == graph[counter.phi].args[1] {
                     let stride = graph.constant(Kind::Int, number * counter.step);
-                    (graph[copy].op, graph[copy].args) = (Op::Binary(BinaryOp::Add), Args::from_slice(&[index, stride]));
+                    (graph[copy].op, graph[copy].args) =
+                        (Op::Binary(BinaryOp::Add), Args::from_slice(&[index, stride]));
                 }
             }
             values = phis.iter().map(|&phi| renaming.get(graph[phi].args[1])).collect();

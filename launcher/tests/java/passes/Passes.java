@@ -42,7 +42,7 @@ public class Passes {
     // 0 Fault(Bounds), 0 Vectorized
     static void prefixSums(int[] values) { for (int i = 1; i < values.length; i++) values[i] += values[i - 1]; }
 
-    // 1 Fault(Bounds), 1 Element in the loop
+    // 0 Fault(Bounds), 0 Element in the loop
     static int sometimes(int[] values, int n) {
         int sum = 0;
         for (int i = 0; i < n; i++) if (i < values.length) sum += values[2];
