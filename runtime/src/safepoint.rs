@@ -133,7 +133,10 @@ impl Thread {
     }
 
     /// Stops every other thread, runs `action` and resumes them. Others may stop this thread first.
+    /// `action` sees each thread that had been started before the call.
     pub fn stop_the_world<R>(&mut self, action: impl FnOnce(&Stopped<'_>) -> R) -> R {
+        let census = &self.vm().census;
+        self.blocking(|| census.await_newborn());
         self.stop_shared(action)
     }
 

@@ -129,11 +129,12 @@ impl Thread {
             return Err(self.throw_bare("java/lang/IllegalThreadStateException"));
         }
         let stack_bytes = self.thread_fields(java_thread).get::<i64>("stackSize").max(0) as usize;
-        let peer = vm.census.take_peer();
+        let (peer, birth) = (vm.census.take_peer(), vm.census.count_birth());
         let is_daemon = self.mark_alive(object, peer);
         let passed = Global::new(self.get(object));
         let body = move |thread: &mut Thread| {
             thread.adopt(&passed);
+            vm.census.count_listing(birth);
             let object = thread.get(&passed).handle();
             drop(passed);
             if thread.call_method(&object, "run", "()V", args![]).is_err() {
@@ -146,6 +147,7 @@ impl Thread {
         self.get(object).set(known.thread_peer, 0i64);
         self.set_status_of(self.get(object), ThreadStatus::New);
         vm.census.count_end(is_daemon);
+        vm.census.count_listing(birth);
         let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
         Err(self.throw("java/lang/OutOfMemoryError", message))
     }
@@ -243,6 +245,7 @@ impl Thread {
     /// The `java.lang.Thread` of every live thread.
     pub fn all_java_threads(&mut self) -> Vec<Handle> {
         let vm = self.vm();
+        self.blocking(|| vm.census.await_newborn());
         // No collection can start while the roster is locked, so the other threads' slots hold still.
         let roster = self.blocking(|| vm.safepoints.roster.lock());
         // SAFETY: a listed thread is alive, its peer never changes, and the slot is one of its roots.

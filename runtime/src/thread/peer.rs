@@ -1,5 +1,6 @@
 //! The part of a thread that other threads use while it runs, and the count of threads.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -80,6 +81,9 @@ pub struct ThreadCounts {
 pub(crate) struct Census {
     counts: Mutex<ThreadCounts>,
     ended: Condvar,
+    /// The threads that count as alive but have yet to list themselves, numbered in the order of their starts.
+    newborn: Mutex<BTreeSet<u64>>,
+    listed: Condvar,
     spare_peers: Mutex<Vec<&'static Peer>>,
     seeds: AtomicU32,
     pub(crate) times_stalls: AtomicBool,
@@ -115,6 +119,27 @@ impl Census {
         counts.live -= 1;
         counts.daemons -= u32::from(is_daemon);
         self.ended.notify_all();
+    }
+
+    /// Returns the number that the new thread gives to [`Census::count_listing`].
+    pub(crate) fn count_birth(&self) -> u64 {
+        let mut newborn = self.newborn.lock();
+        let number = newborn.last().map_or(0, |last| last + 1);
+        newborn.insert(number);
+        number
+    }
+
+    pub(crate) fn count_listing(&self, number: u64) {
+        self.newborn.lock().remove(&number);
+        self.listed.notify_all();
+    }
+
+    /// Waits until the threads that have been started so far are listed. So `Thread.start` need not wait for that.
+    pub(crate) fn await_newborn(&self) {
+        let mut newborn = self.newborn.lock();
+        if let Some(&youngest) = newborn.last() {
+            self.listed.wait_while(&mut newborn, |newborn| newborn.first().is_some_and(|&oldest| oldest <= youngest));
+        }
     }
 
     /// Waits until no more than `remaining` threads that are not daemons are alive.

@@ -15,25 +15,19 @@ impl Thread {
     /// or when its native method returns.
     pub fn stop_thread(&mut self, target: &Root, exception: &Root) {
         let (vm, known) = (self.vm(), self.known());
-        // One that has just been started may not be on the list yet.
-        while self.get(target).get::<i64>(known.thread_peer) != 0 {
-            let found = self.stop_the_world(|stopped| {
-                let other = stopped.thread_of(target)?;
-                other.stop_exception.set(Some(exception.reference()));
-                other.fuel.set(1);
-                other.get(target).set(known.thread_interrupted, true);
-                other.interrupt(other.get(target));
-                let anchors = other.stack.activations().iter().filter(|record| record.has_compiled_frames());
-                anchors.for_each(|anchor| {
-                    // SAFETY: the anchors are a stopped thread's.
-                    vm.code_cache().into_iter().for_each(|code| unsafe { code.deoptimize(stopped, anchor) })
-                });
-                Some(())
+        self.stop_the_world(|stopped| {
+            let is_alive = |other: &&Thread| other.get(target).get::<i64>(known.thread_peer) != 0;
+            let Some(other) = stopped.thread_of(target).filter(is_alive) else { return };
+            other.stop_exception.set(Some(exception.reference()));
+            other.fuel.set(1);
+            other.get(target).set(known.thread_interrupted, true);
+            other.interrupt(other.get(target));
+            let anchors = other.stack.activations().iter().filter(|record| record.has_compiled_frames());
+            anchors.for_each(|anchor| {
+                // SAFETY: the anchors are a stopped thread's.
+                vm.code_cache().into_iter().for_each(|code| unsafe { code.deoptimize(stopped, anchor) })
             });
-            if found.is_some() {
-                return;
-            }
-        }
+        });
     }
 
     /// Throws what [`Thread::stop_thread`] has asked for, if anything.
