@@ -136,7 +136,7 @@ impl G1 {
             self.core.arena.zero(span, if zeroed { span.start } else { span.end });
             Some(span)
         };
-        allocate_buffered(&self.core, mutator, bytes, self.regions.region_bytes() / 8, take, drop)
+        allocate_buffered(&self.core, mutator, bytes, self.regions.region_bytes() / 8, take)
     }
 
     /// Humongous objects use up eden's allowance too, so that pauses come often enough to free the dead ones.

@@ -15,10 +15,21 @@ const WASTE_DIVISOR: usize = 16;
 
 /// Allocates `bytes` that do not fit in the mutator's buffer: from a new buffer, or else beside the present one.
 ///
-/// `take(least, desired)` supplies zeroed memory from eden. `retire` gets the unused end of the last buffer, and may
-/// leave it zero, which is walkable.
+/// `take(least, desired)` supplies zeroed memory from eden. The unused end of a buffer stays zero, which is walkable.
 #[inline]
 pub fn allocate_buffered(
+    core: &HeapCore,
+    mutator: &Mutator,
+    bytes: usize,
+    largest_buffer: usize,
+    take: impl FnOnce(usize, usize) -> Option<Span>,
+) -> Option<Address> {
+    allocate_and_retire(core, mutator, bytes, largest_buffer, take, drop)
+}
+
+/// As [`allocate_buffered`], but `retire` gets the unused end of the last buffer.
+#[inline]
+pub(crate) fn allocate_and_retire(
     core: &HeapCore,
     mutator: &Mutator,
     bytes: usize,

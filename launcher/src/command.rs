@@ -46,6 +46,10 @@ pub enum Action {
     Load(Program),
     /// `-version`: stops after the version is shown.
     Version,
+    /// `-fullversion`: prints the class library's version on one line.
+    FullVersion(Stream),
+    /// `-Xshare:dump`, which asks for an archive that Merapi has no use for.
+    DumpArchive,
     /// `--list-modules`.
     ListModules,
     /// `--describe-module`.
@@ -189,7 +193,7 @@ impl Parser {
                 }
                 _ => self.switch(&argument),
             }
-            if matches!(self.command.action, Action::Version | Action::Help(_)) {
+            if matches!(self.command.action, Action::Version | Action::FullVersion(_) | Action::Help(_)) {
                 break;
             }
         }
@@ -208,6 +212,8 @@ impl Parser {
             "-version" | "--version" => {
                 (self.command.show_version, self.command.action) = (Some(stream), Action::Version)
             }
+            "-fullversion" | "--full-version" => self.command.action = Action::FullVersion(stream),
+            "-Xshare:dump" => self.command.action = Action::DumpArchive,
             "--show-module-resolution" => self.vm_options.push("-Djdk.module.showModuleResolution=true".to_owned()),
             "--validate-modules" => {
                 self.vm_options.push("-Djdk.module.validation=true".to_owned());

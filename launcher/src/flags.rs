@@ -137,11 +137,11 @@ impl Flags {
     /// Applies what follows `-XX:`: `+Name`, `-Name` or `Name=value`.
     pub fn apply(&mut self, text: &str) -> Result<()> {
         let (name, setting) = Setting::split(text);
+        if let Some(own) = hints::own_spelling(text) {
+            return self.apply(&own);
+        }
         if self.set_known(name, setting)? || hints::is_hint(name) {
             return Ok(());
-        }
-        if let Some(modern) = hints::modern_spelling(text) {
-            return self.apply(&modern);
         }
         match setting {
             Setting::Switch(on) if Self::names_collector(name) => _ = self.other_collectors.insert(name.to_owned(), on),
@@ -172,7 +172,8 @@ impl Flags {
             }
             return Ok(());
         }
-        match most_similar(name, self.describe().iter().map(|flag| flag.name).chain(hints::names())) {
+        let whole_names = hints::names().filter(|name| !name.ends_with('*'));
+        match most_similar(name, self.describe().iter().map(|flag| flag.name).chain(whole_names)) {
             Some(similar) => refuse!("Unrecognized VM option '{text}'. Did you mean '{similar}'?"),
             None => refuse!("Unrecognized VM option '{text}'. -XX:+PrintFlagsFinal lists the flags."),
         }

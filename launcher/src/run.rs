@@ -1,24 +1,20 @@
 //! Carries out a command line, with the help of the class library's `LauncherHelper`.
 
+mod main_class;
+
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::process::exit;
 
-use merapi_classloader::source::JarLoader;
-use merapi_classloader::{ClassRef, LinkError};
-use merapi_runtime::{Arg, Handle, Thread, Vm, args};
+use merapi_runtime::{Thread, Vm, args};
 
-use crate::command::{Action, Command, Program, Stream, USAGE};
+use self::main_class::Main;
+use crate::command::{Action, Command, Stream, USAGE};
 use crate::error::refuse;
 use crate::home::{self, Home};
 use crate::{Jdk, Result, VmBuilder, services};
 
 const HELPER: &str = "sun/launcher/LauncherHelper";
-
-/// The main classes of the source launcher, newest first.
-const SOURCE_LAUNCHERS: [&str; 2] =
-    ["com.sun.tools.javac.launcher.SourceLauncher", "com.sun.tools.javac.launcher.Main"];
 
 /// The main thread loads most classes.
 const MAIN_THREAD_RESERVE: i32 = 32 << 20;
@@ -56,6 +52,10 @@ fn start(customize: impl FnOnce(VmBuilder) -> VmBuilder) -> Result<&'static Vm> 
     let jdk = home.map_or_else(Jdk::find, |home| Jdk::open(&home.folder))?;
     if let Action::MakeHome(folder) = &command.action {
         home::make(folder, &jdk)?;
+        exit(0);
+    }
+    if command.action == Action::DumpArchive {
+        eprintln!("Merapi warning: ignoring -Xshare:dump, as the start-up cache fills itself");
         exit(0);
     }
     let main = match &command.action {
@@ -121,38 +121,6 @@ fn print_usage(stream: Stream, status: i32) -> ! {
     exit(status)
 }
 
-/// What `LauncherHelper.checkAndLoadMain` takes.
-struct Main {
-    mode: i32,
-    name: String,
-}
-
-impl Main {
-    fn of(program: &Program, jdk: &Jdk) -> Result<Self> {
-        let (mode, name) = match program {
-            Program::Class(name) => (1, name.clone()),
-            Program::Jar(jar) => match JarLoader::check(jar) {
-                Ok(()) => (2, jar.clone()),
-                Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
-                    refuse!("Invalid or corrupt jarfile {jar}")
-                }
-                Err(_) => refuse!("Unable to access jarfile {jar}"),
-            },
-            Program::Module(name) => (3, name.clone()),
-            Program::Source => {
-                let exists = |name: &&str| {
-                    matches!(jdk.image.find_class_in("jdk.compiler", name.replace('.', "/").as_bytes()), Ok(Some(_)))
-                };
-                let Some(launcher) = SOURCE_LAUNCHERS.into_iter().find(exists) else {
-                    refuse!("running a source file needs the jdk.compiler module, which {} lacks", jdk.home.display())
-                };
-                (4, format!("jdk.compiler/{launcher}"))
-            }
-        };
-        Ok(Self { mode, name })
-    }
-}
-
 fn perform(thread: &mut Thread, command: &Command, main: Option<&Main>) -> merapi_runtime::Result<()> {
     if let Some(option) = &command.show_settings {
         let (option, usage, stack) =
@@ -166,65 +134,28 @@ fn perform(thread: &mut Thread, command: &Command, main: Option<&Main>) -> merap
         thread.call_static("java/lang/VersionProps", name, "(Z)V", args![stream == Stream::Error])?;
     }
     match (&command.action, main) {
+        (&Action::FullVersion(stream), _) => print_full_version(thread, stream),
         (Action::ListModules, _) => thread.call_static(HELPER, "listModules", "()V", args![]).map(drop),
         (Action::DescribeModule(name), _) => {
             let name = thread.new_string(name)?;
             thread.call_static(HELPER, "describeModule", "(Ljava/lang/String;)V", args![&name]).map(drop)
         }
-        (Action::Load(_), Some(main)) => load_main(thread, main).map(drop),
-        (_, Some(main)) => {
-            let class = load_main(thread, main)?;
-            let strings = thread.known().string;
-            let arguments = thread
-                .new_array_with(strings, &command.arguments, |thread, argument| decode(thread, argument).map(Some))?;
-            call_main(thread, class, &arguments)
-        }
+        (Action::Load(_), Some(main)) => main.load(thread).map(drop),
+        (_, Some(main)) => main.run(thread, &command.arguments),
         (_, None) => Ok(()),
     }
 }
 
-/// Decodes an argument in the locale's encoding.
-fn decode(thread: &mut Thread, argument: &OsStr) -> merapi_runtime::Result<Handle> {
-    if argument.is_ascii() {
-        return thread.new_string_latin1(argument.as_bytes());
+/// In the words of the JDK's launcher, which scripts parse.
+fn print_full_version(thread: &mut Thread, stream: Stream) -> merapi_runtime::Result<()> {
+    let class = thread.boot_class("java/lang/VersionProps")?;
+    let [name, version] = ["launcher_name", "java_runtime_version"].map(|field| {
+        let text = class.field(field).and_then(|field| thread.mirror(class).get_ref(field));
+        text.map(|text| text.to_rust_string()).unwrap_or_default()
+    });
+    match stream {
+        Stream::Out => print(stream, &format!("{name} {version}\n")),
+        Stream::Error => print(stream, &format!("{name} full version \"{version}\"\n")),
     }
-    let bytes = thread.new_array_from(argument.as_bytes())?;
-    let string = thread.call_static(HELPER, "makePlatformString", "(Z[B)Ljava/lang/String;", args![true, &bytes])?;
-    string.object().ok_or_else(|| thread.throw_null_pointer())
-}
-
-/// The helper itself reports a missing class or method, and exits.
-fn load_main(thread: &mut Thread, main: &Main) -> merapi_runtime::Result<ClassRef> {
-    let name = decode(thread, OsStr::new(&main.name))?;
-    let mirror = thread.call_static(
-        HELPER,
-        "checkAndLoadMain",
-        "(ZILjava/lang/String;)Ljava/lang/Class;",
-        args![true, main.mode, &name],
-    )?;
-    mirror.object().and_then(|mirror| thread.get(&mirror).as_class()).ok_or_else(|| thread.throw_null_pointer())
-}
-
-/// Whether the `main` that the helper chose takes no arguments, in a JDK that allows that.
-fn main_takes_nothing(thread: &mut Thread) -> merapi_runtime::Result<bool> {
-    const WITHOUT_ARGUMENTS: i32 = 1;
-    let helper = thread.boot_class(HELPER)?;
-    match (helper.field("noArgMain"), helper.method(b"getMainType", b"()I")) {
-        (Some(field), _) => Ok(thread.mirror(helper).get(field)),
-        (_, Some(method)) => Ok(thread.call(method, args![])?.int() & WITHOUT_ARGUMENTS != 0),
-        _ => Ok(false),
-    }
-}
-
-fn call_main(thread: &mut Thread, class: ClassRef, arguments: &Handle) -> merapi_runtime::Result<()> {
-    let (descriptor, arguments): (&[u8], &[Arg<'_>]) =
-        if main_takes_nothing(thread)? { (b"()V", args![]) } else { (b"([Ljava/lang/String;)V", args![arguments]) };
-    thread.initialize(class)?;
-    let main =
-        class.lookup_method(b"main", descriptor).ok_or_else(|| thread.raise(LinkError::no_such_method("main")))?;
-    if main.is_static() {
-        return thread.call(main, arguments).map(drop);
-    }
-    let instance = thread.construct(class, "()V", args![])?;
-    thread.call_virtual(main, &instance, arguments).map(drop)
+    Ok(())
 }

@@ -57,6 +57,7 @@ fn builder(classes: &Path) -> VmBuilder {
         .with_pair(gc_cms::par_new, gc_train::TRAIN)
         .with_allocator(|memory| Blocks(memory.start.0.into(), memory.end))
         .with_gc_listener(|event: Event<'_>| _ = PAUSES.fetch_add(matches!(event, Event::Collection(_)).into(), SeqCst))
+        .with_boot_source(FolderLoader::new(classes.join("boot")))
         .with_class_source(Broken)
         .with_class_source(FolderLoader::new(classes))
         .with_native("Guest", "mix", |_: &mut Java, a: i8, b: i64, c: f64, d: bool, e: Option<String>| {
@@ -86,6 +87,8 @@ static JVM: LazyLock<Jvm> = LazyLock::new(|| {
         let arguments =
             ["-d", classes.to_str().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java/guest/Guest.java")];
         assert_eq!(java.call_static::<i32>("com.sun.tools.javac.Main", "compile", &[&arguments]).unwrap(), 0);
+        std::fs::create_dir_all(classes.join("boot")).unwrap();
+        std::fs::rename(classes.join("Trusted.class"), classes.join("boot/Trusted.class")).unwrap();
         started.send(java.jvm()).unwrap();
     });
     jvm.recv().unwrap()
@@ -98,6 +101,17 @@ fn guest<R: FromJava>(method: &str, arguments: &[&dyn ToJava]) -> Result<R, Stri
 #[track_caller]
 fn assert_throws(outcome: Result<(), String>, start: &str) {
     assert!(outcome.as_ref().is_err_and(|error| error.starts_with(start)), "{outcome:?}");
+}
+
+#[test]
+fn a_boot_source_serves_the_boot_loader() {
+    assert!(JVM.attach("test").unwrap().call_static::<bool>("Trusted", "hasBootLoader", &[]).unwrap());
+}
+
+#[test]
+fn the_compiler_can_be_left_out() {
+    let table = builder(Path::new(".")).without_compiler().flag_table().unwrap();
+    assert!(table.lines().any(|row| row.contains(" UseCompiler ") && row.contains("= false")), "{table}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Runs the programs in `benchmarks` on Merapi and on HotSpot in turns, and prints the ratios.
 
 mod runner;
+mod samples;
 mod suites;
 
 use std::path::PathBuf;

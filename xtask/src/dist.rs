@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use crate::{Result, run, target_folder, workspace};
@@ -37,7 +36,7 @@ pub(crate) fn dist() -> Result<()> {
             .arg(target_folder().join("release").join(binary)))?;
     }
     let documents = DOCUMENTS.map(|document| workspace().join(document));
-    run(Command::new("cp").arg("-R").args(documents.iter().filter(|document| Path::exists(document))).arg(&root))?;
+    run(Command::new("cp").arg("-R").args(documents).arg(&root))?;
     fs::write(root.join("THIRD-PARTY.txt"), third_party_crates()?).map_err(cannot_fill)?;
     run(Command::new("tar").args(["--owner=0", "--group=0", "-czf"]).arg(&archive).arg("-C").arg(&folder).arg(name))?;
     println!("{}", archive.display());

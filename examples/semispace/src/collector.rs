@@ -120,7 +120,7 @@ unsafe impl Collector for Semispace {
     fn allocate(&self, host: &dyn Host, mutator: &Mutator, bytes: usize) -> Result<Address, AllocationError> {
         let core = &self.core;
         let take = |least, desired| self.space().take_zeroed(&core.arena, least, desired);
-        let allocate = |_| allocate_buffered(core, mutator, bytes, self.space().capacity() / 32, take, drop);
+        let allocate = |_| allocate_buffered(core, mutator, bytes, self.space().capacity() / 32, take);
         core.allocate_or_collect(host, allocate, |world| {
             let makes_room = |soft| self.flip(world, Cause::AllocationFailure, soft, bytes);
             let has_room = makes_room(core.soft_policy(world)) || makes_room(SoftPolicy::CLEAR_ALL);

@@ -10,6 +10,7 @@ use merapi_memory::layout::OBJECT_ALIGNMENT;
 use merapi_memory::{Address, Allocator, AllocatorConstructor, Mutator, Span};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
+use crate::buffers::allocate_and_retire;
 use crate::{Arena, BumpSpace, HeapCore, allocate_buffered};
 
 /// The space that mutators allocate in.
@@ -68,7 +69,7 @@ impl Eden {
         let arena = &core.arena;
         let Some(custom) = &self.custom else {
             let take = |least, desired| self.space.take_zeroed(arena, least, desired);
-            return allocate_buffered(core, mutator, bytes, largest, take, drop);
+            return allocate_buffered(core, mutator, bytes, largest, take);
         };
         let current = custom.open(&self.space, arena);
         let (allocator, memory) = current.as_ref()?;
@@ -91,7 +92,7 @@ impl Eden {
                 unsafe { allocator.retire(unused) };
             }
         };
-        let address = allocate_buffered(core, mutator, bytes, largest, take, retire);
+        let address = allocate_and_retire(core, mutator, bytes, largest, take, retire);
         if address.is_none() && bytes <= memory.bytes() && custom.unused.load(Relaxed) == memory.bytes() {
             *custom.refusal.lock() = Some((bytes, memory.bytes()));
         }

@@ -125,6 +125,15 @@ fn reports_go_to_the_stream_that_their_spelling_asks_for() {
 }
 
 #[test]
+fn what_scripts_ask_of_java_gets_its_answer() {
+    for (jdk, option) in JDKS.iter().flat_map(|jdk| [(jdk, "-fullversion"), (jdk, "--full-version")]) {
+        let [own, theirs] = [merapi(jdk), tool(jdk, "java")].map(|mut command| run(command.arg(option)));
+        assert_eq!((own.status, own.stdout, own.stderr), (theirs.status, theirs.stdout, theirs.stderr));
+    }
+    assert_eq!(launch("-Xshare:dump").succeeded(), "");
+}
+
+#[test]
 fn a_mistake_on_the_command_line_is_named() {
     let mistakes = [
         ("Absent", "Could not find or load main class Absent"),

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::harness::{JDKS, Scratch, java_folder, merapi, run};
+use merapi_launcher::VmOptions;
+
+use crate::harness::{JDKS, Scratch, java_folder, merapi, run, tool};
 use crate::tools::{Patient, assert_has};
 
 #[test]
@@ -35,6 +37,23 @@ fn every_command_of_a_home_runs_on_merapi() {
             let library = entry.unwrap().path().join("libjvm.so");
             library.canonicalize().ok().is_none_or(|real| !real.starts_with(&jdk.home))
         }));
+    }
+}
+
+#[test]
+fn every_flag_that_hotspot_lists_is_known() {
+    for jdk in JDKS.iter() {
+        let table = run(tool(jdk, "java").args(["-XX:+PrintFlagsFinal", "-version"])).succeeded();
+        let rows = table.lines().skip(1).map(|row| row.split_whitespace().collect::<Vec<_>>());
+        let options = rows.map(|row| match row[0] {
+            "bool" => format!("-XX:-{}", row[1]),
+            _ => format!("-XX:{}=1", row[1]),
+        });
+        let is_unknown = |option: &String| {
+            VmOptions::parse([option]).is_err_and(|error| error.to_string().starts_with("Unrecognized"))
+        };
+        let (unknown, known): (Vec<_>, Vec<_>) = options.partition(is_unknown);
+        assert!(unknown.is_empty() && known.len() > 400, "{unknown:?}");
     }
 }
 

@@ -48,3 +48,8 @@ public class Guest {
         return new byte[bytes].length;
     }
 }
+
+/** Is moved to a boot source. */
+class Trusted {
+    static boolean hasBootLoader() { return Trusted.class.getClassLoader() == null; }
+}
