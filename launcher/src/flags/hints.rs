@@ -21,8 +21,8 @@ const HINTS: &[&str] = &[
      UseLargePagesIndividualAllocation UseLargePagesInMetaspace UseNUMA UseNUMAInterleaving UseSHM UseTLAB ZeroTLAB",
     "AdaptiveSizeDecrementScaleFactor AdaptiveSizeMajorGCDecayTimeScale AdaptiveSizePolicyCollectionCostMargin \
      AdaptiveSizePolicyInitializingSteps AdaptiveSizePolicyWeight AdaptiveSizeThroughPutPolicy AdaptiveTimeWeight \
-     AggressiveHeap AlwaysTenure BaseFootPrintEstimate BindGCTaskThreadsToCPUs GCCardSizeInBytes GCDrainStackTargetSize \
-     GCHeapFreeLimit GCLocker* GCPauseIntervalMillis GCTimeLimit HandlePromotionFailure \
+     AggressiveHeap AlwaysTenure BaseFootPrintEstimate BindGCTaskThreadsToCPUs GCCardSizeInBytes \
+     GCDrainStackTargetSize GCHeapFreeLimit GCLocker* GCPauseIntervalMillis GCTimeLimit HandlePromotionFailure \
      HeapFirstMaximumCompactionCount HeapMaximumCompactionInterval HeapSizePerGCThread InitialSurvivorRatio \
      MarkStackSize MarkStackSizeMax MarkSweep* MaxGCMinorPauseMillis MinSurvivorRatio OldPLABSize \
      ParallelGCBufferWastePct ParallelOldDeadWood* ParallelRefProcBalancingEnabled ParallelRefProcEnabled ParGC* \

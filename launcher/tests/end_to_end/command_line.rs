@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::harness::{JDKS, Outcome, Scratch, compile, java_files, java_folder, merapi, run, tool};
+use crate::harness::{JDKS, Outcome, Scratch, compile, hotspot, java_files, java_folder, merapi, run, tool};
 
 fn classes() -> PathBuf {
     compile(&JDKS[0], &[], &java_files(&java_folder().join("command_line")))
@@ -127,7 +127,7 @@ fn reports_go_to_the_stream_that_their_spelling_asks_for() {
 #[test]
 fn what_scripts_ask_of_java_gets_its_answer() {
     for (jdk, option) in JDKS.iter().flat_map(|jdk| [(jdk, "-fullversion"), (jdk, "--full-version")]) {
-        let [own, theirs] = [merapi(jdk), tool(jdk, "java")].map(|mut command| run(command.arg(option)));
+        let [own, theirs] = [merapi(jdk), hotspot(jdk)].map(|mut command| run(command.arg(option)));
         assert_eq!((own.status, own.stdout, own.stderr), (theirs.status, theirs.stdout, theirs.stderr));
     }
     assert_eq!(launch("-Xshare:dump").succeeded(), "");

@@ -130,3 +130,8 @@ pub fn run(command: &mut Command) -> Outcome {
     let read = |file| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
     Outcome { status: child.wait().unwrap().code(), stdout: read(stdout), stderr: read(stderr) }
 }
+
+/// The JDK's own `java`.
+pub fn hotspot(jdk: &Jdk) -> Command {
+    Command::new(jdk.home.join("bin/java"))
+}

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use merapi_launcher::VmOptions;
 
-use crate::harness::{JDKS, Scratch, java_folder, merapi, run, tool};
+use crate::harness::{JDKS, Scratch, hotspot, java_folder, merapi, run};
 use crate::tools::{Patient, assert_has};
 
 #[test]
@@ -43,7 +43,7 @@ fn every_command_of_a_home_runs_on_merapi() {
 #[test]
 fn every_flag_that_hotspot_lists_is_known() {
     for jdk in JDKS.iter() {
-        let table = run(tool(jdk, "java").args(["-XX:+PrintFlagsFinal", "-version"])).succeeded();
+        let table = run(hotspot(jdk).args(["-XX:+PrintFlagsFinal", "-version"])).succeeded();
         let rows = table.lines().skip(1).map(|row| row.split_whitespace().collect::<Vec<_>>());
         let options = rows.map(|row| match row[0] {
             "bool" => format!("-XX:-{}", row[1]),

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use merapi_launcher::Jdk;
 
-use crate::harness::{JDKS, Scratch, compile, java_files, java_folder, merapi, run, tool};
+use crate::harness::{JDKS, Scratch, compile, hotspot, java_files, java_folder, merapi, run, tool};
 use crate::heap_dumps::check_dump_of_patient;
 use crate::programs::PAIRS;
 
@@ -152,7 +152,7 @@ fn a_console_connects_and_an_agent_changes_running_code() {
     for (jdk, mode) in JDKS.iter().cycle().zip(["-Xbatch", "-Xint", "-Xrs"]) {
         let mut patient = Patient::start(jdk, mode);
         patient.await_counters();
-        let mut console = Command::new(jdk.home.join("bin/java"));
+        let mut console = hotspot(jdk);
         console.arg("-XX:TieredStopAtLevel=1").arg("-cp").arg(classes()).args(["Console", &patient.pid]).arg(&jar);
         assert_eq!(run(&mut console).succeeded(), include_str!("../java/tools/Console.out"), "{mode}");
         assert_eq!(patient.ask_word(), "after\n", "{mode}");
