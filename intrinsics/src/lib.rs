@@ -4,6 +4,8 @@
 //! which picks its instructions at run time.
 
 pub mod arrays;
+pub mod base64;
 pub mod big_integer;
+pub mod ciphers;
 pub mod digests;
 pub mod text;

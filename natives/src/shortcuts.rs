@@ -1,7 +1,9 @@
 //! Library methods that every tier runs in Rust, though they have bytecode. Each does just the usual case.
 
 mod arrays;
+mod base64;
 mod big_integer;
+mod ciphers;
 mod digests;
 mod math;
 mod reflection;
@@ -31,6 +33,13 @@ pub(crate) fn find(thread: &Thread, method: MethodRef) -> Option<LeafFn> {
         b"java/util/zip/CRC32C" => digests::CRC32C,
         b"sun/security/provider/DigestBase" => digests::DIGEST_BASE,
         b"sun/security/provider/SHA" | b"sun/security/provider/SHA2" | b"sun/security/provider/SHA5" => digests::SHA,
+        b"java/util/Base64$Encoder" => base64::ENCODER,
+        b"java/util/Base64$Decoder" => base64::DECODER,
+        b"com/sun/crypto/provider/AESCrypt" => ciphers::AES,
+        b"com/sun/crypto/provider/ElectronicCodeBook" => ciphers::CODE_BOOK,
+        b"com/sun/crypto/provider/CipherBlockChaining" => ciphers::CHAINING,
+        b"com/sun/crypto/provider/CounterMode" => ciphers::COUNTER,
+        b"com/sun/crypto/provider/GHASH" => ciphers::GHASH,
         _ => return None,
     };
     table.iter().find_map(|shortcut| shortcut.for_method(method))
