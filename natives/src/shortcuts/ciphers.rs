@@ -106,7 +106,8 @@ fn chained<const ENCRYPT: bool>(
 fn counted(_: &Thread, mode: Obj<'static>, from: Bytes, start: i32, count: i32, to: Bytes, at: i32) -> Option<i32> {
     let (key, field) = (key_under(mode)?, mode.class().field("used")?);
     let used = usize::try_from(mode.get::<i32>(field)).ok()?.min(size_of::<Block>());
-    let mut stream = KeyStream { counter: block_in(mode, "counter")?, block: block_in(mode, "encryptedCounter")?, used };
+    let mut stream =
+        KeyStream { counter: block_in(mode, "counter")?, block: block_in(mode, "encryptedCounter")?, used };
     stream.apply(key, moved(from, start, count, to, at)?);
     mode.set(field, stream.used as i32);
     Some(count)
