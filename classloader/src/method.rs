@@ -101,6 +101,7 @@ pub struct MethodState {
     pub native: AtomicUsize,
     /// The address of its JNI function, or 0.
     pub jni_function: AtomicUsize,
+    argument_list: OnceLock<Box<[BasicType]>>,
     replacement: Link<Method>,
     code: OnceLock<Result<Code, merapi_bytecode::Error>>,
     root_map: OnceLock<RootMap>,
@@ -159,6 +160,12 @@ impl Method {
     pub fn argument_types(&self) -> impl Iterator<Item = BasicType> + use<> {
         let receiver = (!self.is_static()).then_some(BasicType::Reference);
         receiver.into_iter().chain(self.descriptor().parameters().map(|parameter| parameter.basic()))
+    }
+
+    /// [`Method::argument_types`], kept for a method whose every call needs them.
+    #[inline]
+    pub fn argument_list(&self) -> &'static [BasicType] {
+        self.state().argument_list.get_or_init(|| self.argument_types().collect())
     }
 
     /// Whether it is an instance initialiser.

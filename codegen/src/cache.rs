@@ -1,17 +1,17 @@
 //! The code cache: installs code, tells the runtime about its frames, and invalidates it.
 #![allow(unsafe_code)]
 
-use std::collections::HashSet;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
 use merapi_bytecode::Index;
 use merapi_classloader::{Arena, MethodRef};
-use merapi_compiler::{Backend, Broker, Options, Refusal, Unit};
+use merapi_compiler::{Backend, Broker, Options, Outcome, Refusal, Unit};
 use merapi_memory::{Address, RootVisitor, Slot};
 use merapi_runtime::parts::CodeCache;
 use merapi_runtime::{Activation, CodeId, Frame, Result, Stopped, Thread, Vm};
@@ -19,12 +19,10 @@ use parking_lot::Mutex;
 
 use crate::code::{Compiled, part};
 use crate::deoptimize::{run_code, run_loop};
+use crate::eviction::Inventory;
 use crate::lower::{Emitted, Lowerer, MACHINE_CODE, Target};
 use crate::space::CodeSpace;
 use crate::x86_64::{self, Link, Stub};
-
-/// How much code may be installed before the first sweep.
-const FIRST_SWEEP_BYTES: usize = 8 << 20;
 
 /// The compiler and its code, as a part of a VM.
 pub struct Jit {
@@ -34,19 +32,11 @@ pub struct Jit {
 /// What the stubs and the compiler's thread share.
 pub(crate) struct Installed {
     pub space: CodeSpace,
-    options: Options,
+    pub options: Options,
     broker: OnceLock<(Broker, &'static Vm)>,
     lowerers: Mutex<Vec<Lowerer>>,
-    inventory: Mutex<Inventory>,
+    pub inventory: Mutex<Inventory>,
     perf_map: Option<File>,
-}
-
-/// All code that has not been freed.
-#[derive(Default)]
-struct Inventory {
-    code: Vec<&'static Compiled>,
-    bytes_added: usize,
-    bytes_kept: usize,
 }
 
 impl Jit {
@@ -88,12 +78,17 @@ impl Installed {
         self.started().1.parts.engine.set_compiled(method, code.is_some());
     }
 
+    /// Whether `code` is the one to enter for its task.
+    pub fn is_current(&self, code: &Compiled) -> bool {
+        self.broker().current_code(code.task.method, code.task.loop_header) == Some(code.address)
+    }
+
     /// Keeps calls from entering `code`, and has each of its frames deoptimise when control comes back to it.
-    fn invalidate(&self, _stopped: &Stopped<'_>, code: &Compiled) {
+    pub fn invalidate(&self, _stopped: &Stopped<'_>, code: &Compiled) {
         if code.is_invalid.swap(true, Relaxed) {
             return;
         }
-        if code.task.method.compiled_entry.load(Relaxed).addr() == code.address {
+        if code.task.loop_header.is_none() && self.is_current(code) {
             self.link(code.task.method, None);
         }
         self.broker().retired(code.task, code.address);
@@ -101,30 +96,6 @@ impl Installed {
             // SAFETY: every thread in this code is stopped at a site, and no two sites are closer than a patch is long.
             unsafe { self.space.write(address, &x86_64::near_call(address, self.space.stub(Stub::Invalid))) };
         }
-    }
-
-    /// Sweeps come when the code has grown by half, or has taken half the room that was left.
-    fn is_sweep_due(&self) -> bool {
-        let Inventory { bytes_added, bytes_kept, .. } = *self.inventory.lock();
-        let room = self.options.code_cache_bytes - bytes_kept;
-        bytes_added > FIRST_SWEEP_BYTES.max(bytes_kept / 2).min(room / 2)
-    }
-
-    /// Frees the code that is invalid or replaced, and has no frame.
-    fn sweep(&self, stopped: &Stopped<'_>) {
-        let anchors = stopped.threads().flat_map(Thread::compiled_anchors);
-        // SAFETY: the threads are stopped.
-        let frames = anchors.flat_map(|anchor| unsafe { self.frames(link_of(anchor)) });
-        let running: HashSet<usize> = frames.map(|frame| frame.code.address).collect();
-        let mut inventory = self.inventory.lock();
-        let is_current =
-            |code: &Compiled| !code.is_invalid.load(Relaxed) && self.broker().is_current(code.task, code.address);
-        for code in inventory.code.extract_if(.., |code| !is_current(code) && !running.contains(&code.address)) {
-            self.space.release(code);
-            // SAFETY: `install` leaked the box, and neither a frame nor an entry leads to it any more.
-            drop(unsafe { Box::from_raw(std::ptr::from_ref(code).cast_mut()) });
-        }
-        (inventory.bytes_added, inventory.bytes_kept) = (0, inventory.code.iter().map(|code| code.bytes).sum());
     }
 }
 
@@ -134,24 +105,35 @@ impl Backend for Installed {
         unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
     }
 
+    fn running_time(&self) -> Duration {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call only writes the time.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    }
+
     fn install(
         &self,
         thread: &mut Thread,
         unit: Unit,
         installed: &dyn Fn(usize),
-    ) -> std::result::Result<Option<usize>, Refusal> {
+    ) -> std::result::Result<Outcome, Refusal> {
         let (vm, task) = (thread.vm(), unit.task);
         if self.is_sweep_due() {
-            thread.stop_the_world(|stopped| self.sweep(stopped));
+            thread.stop_the_world(|stopped| self.make_room(stopped));
         }
         let target = Target::new(vm, &self.space);
-        let Emitted { address, bytes, tables, piece } = thread.blocking(|| {
+        let emitted = thread.blocking(|| {
             let idle = self.lowerers.lock().pop();
             let mut lowerer = idle.map_or_else(Lowerer::new, Ok)?;
             let emitted = lowerer.emit(&unit, &target);
             self.lowerers.lock().push(lowerer);
             emitted
         })?;
+        let Some(Emitted { address, bytes, tables, piece }) = emitted else {
+            self.inventory.lock().is_full = true;
+            return Ok(Outcome::NoRoom);
+        };
         let code = Compiled {
             task,
             address,
@@ -161,6 +143,7 @@ impl Backend for Installed {
             objects: unit.objects,
             piece: piece.into(),
             is_invalid: false.into(),
+            is_dormant: false.into(),
             exits: 0.into(),
         };
         let code: &'static Compiled = Box::leak(Box::new(code));
@@ -176,14 +159,12 @@ impl Backend for Installed {
             }
         });
         code.is_invalid.fetch_or(!is_valid, Relaxed);
-        let mut inventory = self.inventory.lock();
-        inventory.code.push(code);
-        inventory.bytes_added += bytes;
-        Ok(is_valid.then_some(bytes))
+        self.inventory.lock().add(code);
+        Ok(if is_valid { Outcome::Installed(bytes) } else { Outcome::Outdated })
     }
 }
 
-fn link_of(anchor: &Activation) -> Link {
+pub(crate) fn link_of(anchor: &Activation) -> Link {
     Link { fp: anchor.compiled_frame, return_address: anchor.ip.addr() }
 }
 
@@ -216,6 +197,10 @@ unsafe impl CodeCache for Jit {
         self.installed.broker().store_recipes();
     }
 
+    fn time_spent(&self) -> Duration {
+        self.installed.broker().time_spent()
+    }
+
     unsafe fn call(&self, thread: &mut Thread, method: MethodRef, arguments: *mut u32) -> Result<u64> {
         let (code, first) = (method.compiled_entry.load(Acquire).addr(), std::ptr::from_ref(method) as usize);
         // SAFETY: as the caller's.
@@ -223,6 +208,7 @@ unsafe impl CodeCache for Jit {
     }
 
     unsafe fn enter_loop(&self, thread: &mut Thread, entry: usize, frame: *mut u32) -> Result<u64> {
+        self.installed.note_use(entry);
         // SAFETY: as the caller's.
         unsafe { run_loop(thread, entry, frame) }
     }
@@ -275,6 +261,7 @@ unsafe impl CodeCache for Jit {
     fn unload(&self, stopped: &Stopped<'_>, is_dead: &dyn Fn(&Arena) -> bool) {
         self.installed.broker().forget(is_dead);
         for code in self.installed.inventory.lock().code.iter().filter(|code| !code.is_invalid.load(Relaxed)) {
+            code.tables.inline_caches.iter().for_each(|cache| cache.clear());
             if code.unloadable.iter().any(|class| is_dead(class.arena)) {
                 self.installed.invalidate(stopped, code);
             }

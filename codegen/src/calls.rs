@@ -27,6 +27,7 @@ pub(crate) fn operand(thread: &Thread, index: usize) -> u64 {
 }
 
 /// Copies a call's arguments to the value stack, and gives its method and their place.
+#[inline(always)]
 unsafe fn take_call(thread: &Thread, saved: *const Saved) -> (MethodRef, *mut u32) {
     // SAFETY: a call passes its method and a word for each slot, and the free slots have room for them.
     unsafe {
@@ -45,6 +46,7 @@ unsafe fn pass_on(thread: &Thread, saved: *mut Saved, target: MethodRef) -> Next
 }
 
 /// Returns a result from the stub, or throws.
+#[inline(always)]
 unsafe fn finish(thread: &Thread, saved: *const Saved, outcome: Result<u64>) -> Next {
     // SAFETY: the link is on this thread's stack.
     outcome.map_or_else(|_| unsafe { throw(thread, &(*saved).link) }, Next::give)
@@ -54,17 +56,29 @@ pub(crate) unsafe extern "C" fn interpret(thread: &mut Thread, saved: *mut Saved
     // SAFETY: the arguments are in the free slots, and the caller's frame is published before anything can collect.
     unsafe {
         let ((method, arguments), vm) = (take_call(thread, saved), thread.vm());
-        if method.linker.is_some_and(|linker| linker != Linker::ToNative)
-            && let Some(target) = thread.quick_linker_target(method, arguments)
-        {
+        let is_linker = method.linker.is_some_and(|linker| linker != Linker::ToNative);
+        if is_linker && let Some(target) = thread.quick_linker_target(method, arguments) {
             return pass_on(thread, saved, target);
         }
-        if let Some(result) = vm.linked_native(method).and_then(|native| native.leaf?(thread, arguments)) {
+        let native = vm.linked_native(method).filter(|_| !is_linker);
+        if let Some(result) = native.and_then(|native| native.leaf?(thread, arguments)) {
             return Next::give(compiled_result(method, result));
         }
         publish(thread, &(*saved).link);
-        let outcome = vm.parts.engine.call(thread, method);
+        let outcome = match native {
+            Some(_) if method.replacement().is_none() => thread.enter_native(method),
+            _ => vm.parts.engine.call(thread, method),
+        };
         finish(thread, saved, outcome.map(|bits| compiled_result(method, bits)))
+    }
+}
+
+pub(crate) unsafe extern "C" fn wake(thread: &mut Thread, saved: *mut Saved) -> Next {
+    // SAFETY: a call passes its method first.
+    unsafe {
+        let method = &*(Saved::word(saved, 0) as *const Method);
+        Installed::of(thread).wake(method);
+        pass_on(thread, saved, method)
     }
 }
 

@@ -11,6 +11,8 @@ use merapi_compiler::ir::{Access, Op};
 use merapi_compiler::{Root, Task};
 use parking_lot::Mutex;
 
+use crate::inline_cache::InlineCache;
+
 /// Where a value of a frame state is.
 #[derive(Clone, Copy)]
 pub(crate) enum Location {
@@ -69,6 +71,8 @@ pub(crate) struct Tables {
     pub roots: Vec<u32>,
     pub virtuals: Vec<Virtual>,
     pub constants: Vec<i64>,
+    #[expect(clippy::vec_box, reason = "code has the address of each")]
+    pub inline_caches: Vec<Box<InlineCache>>,
     /// How far below the frame pointer the homes start.
     pub homes_below_fp: usize,
 }
@@ -103,6 +107,8 @@ pub(crate) struct Compiled {
     pub piece: Mutex<Option<(Key, Box<[u8]>)>>,
     /// Set, with the world stopped, once no frame may go on in this code.
     pub is_invalid: AtomicBool,
+    /// It has not been entered since a sweep that looked for cold code.
+    pub is_dormant: AtomicBool,
     /// How often it has left for the interpreter where compiling it again would help.
     pub exits: AtomicU32,
 }

@@ -244,7 +244,7 @@ fn report(thread: &Thread, frame: CompiledFrame, reason: Reason) {
 }
 
 pub(crate) unsafe extern "C" fn exit(thread: &mut Thread, saved: *mut Saved) -> Next {
-    // SAFETY: the thread has the operands of the exit or guard, and are used before anything can collect.
+    // SAFETY: the thread has the operands of the exit or guard, which are used before anything can collect.
     unsafe {
         let (frame, words) = (calling_frame(thread, &(*saved).link), [0, 1].map(|index| operand(thread, index)));
         let (Op::Exit(reason) | Op::Guard(.., reason)) = frame.site.op else { unreachable!("only they exit") };

@@ -4,23 +4,24 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
-use merapi_memory::{Mapping, PAGE_BYTES, Table};
+use merapi_memory::Table;
 use parking_lot::Mutex;
 
 use crate::code::{Compiled, CompiledFrame};
+use crate::pages::CodePages;
 use crate::x86_64::{self, Stub};
 
 /// Each method's code starts at a multiple of this.
 const GRANULE: usize = 64;
 
 /// Code needs room for a patch at its very end.
-fn room_for(bytes: usize) -> usize {
+pub(crate) fn room_for(bytes: usize) -> usize {
     (bytes + x86_64::NEAR_CALL_BYTES).next_multiple_of(GRANULE)
 }
 
 /// One mapping for all code, so that any call within it is a near one. It starts with a jump to each stub.
 pub(crate) struct CodeSpace {
-    mapping: Mapping,
+    pages: CodePages,
     /// The addresses that are free, in ascending order.
     free: Mutex<Vec<Range<usize>>>,
     /// For each granule, the address of its [`Compiled`].
@@ -30,17 +31,11 @@ pub(crate) struct CodeSpace {
 impl CodeSpace {
     pub fn new(bytes: usize) -> Result<CodeSpace, String> {
         let refused = |_| format!("Could not reserve {} KB of address space for compiled code", bytes >> 10);
-        let mapping = Mapping::reserve(bytes, PAGE_BYTES).map_err(refused)?;
-        let access = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
-        // SAFETY: the mapping is this space's own, and so far empty.
-        if unsafe { libc::mprotect(mapping.span().start.as_ptr(), bytes, access) } != 0 {
-            return Err(format!(
-                "Could not make memory executable: {}; -Xint needs none",
-                std::io::Error::last_os_error()
-            ));
-        }
-        let free = Mutex::new(vec![mapping.span().start.0..mapping.span().end.0; 1]);
-        let space = CodeSpace { mapping, free, owners: Table::new(bytes.div_ceil(GRANULE)).map_err(refused)? };
+        let pages = CodePages::new(bytes).map_err(|error| {
+            format!("Could not map {} KB for compiled code: {error}; -Xint needs none", bytes >> 10)
+        })?;
+        let (free, owners) = (Mutex::new(vec![pages.addresses(); 1]), Table::new(bytes.div_ceil(GRANULE)));
+        let space = CodeSpace { pages, free, owners: owners.map_err(refused)? };
         let jumps: Vec<u8> = Stub::ALL.iter().flat_map(|stub| x86_64::far_jump(stub.address())).collect();
         let start = space.allocate(jumps.len()).ok_or("The code cache is too small")?;
         // SAFETY: the bytes were just allocated.
@@ -50,7 +45,7 @@ impl CodeSpace {
 
     /// Where near calls of a stub go.
     pub fn stub(&self, stub: Stub) -> usize {
-        self.mapping.span().start.0 + stub as usize * x86_64::FAR_JUMP_BYTES
+        self.pages.addresses().start + stub as usize * x86_64::FAR_JUMP_BYTES
     }
 
     /// Takes the lowest room that fits code of this size.
@@ -82,7 +77,7 @@ impl CodeSpace {
     /// The place was allocated, and no thread runs it.
     pub unsafe fn write(&self, address: usize, bytes: &[u8]) {
         // SAFETY: as the caller's.
-        unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        unsafe { self.pages.write(address, bytes) };
     }
 
     /// Makes the addresses of `code` lead to it, until it is released.
@@ -91,13 +86,13 @@ impl CodeSpace {
     }
 
     fn set_owner(&self, code: &Compiled, owner: usize) {
-        let first = (code.address - self.mapping.span().start.0) / GRANULE;
+        let first = (code.address - self.pages.addresses().start) / GRANULE;
         self.owners[first..][..room_for(code.bytes) / GRANULE].iter().for_each(|cell| cell.store(owner, Release));
     }
 
     /// The code that holds `address`.
     pub fn code_at(&self, address: usize) -> Option<&'static Compiled> {
-        let owner = self.owners.get(address.wrapping_sub(self.mapping.span().start.0) / GRANULE)?;
+        let owner = self.owners.get(address.wrapping_sub(self.pages.addresses().start) / GRANULE)?;
         // SAFETY: the table holds only registered code, which is freed only with the world stopped.
         unsafe { (owner.load(Acquire) as *const Compiled).as_ref() }
     }

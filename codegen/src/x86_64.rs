@@ -176,6 +176,8 @@ macro_rules! stubs {
 stubs! {
     /// The entry of every method that has no code.
     Interpret: plain calls::interpret,
+    /// The entry of a method whose code will be evicted unless it is called.
+    Wake: plain calls::wake,
     /// Takes the place of an interface method that the receiver's class has not selected yet.
     Select: plain calls::select,
     /// Does what the site's call asks of the runtime.

@@ -1,13 +1,16 @@
 //! The tiering policy: what is compiled, when, and how hard.
 //!
 //! A method that the interpreter finds hot is compiled quickly, with a call counter. The compiler's thread reads
-//! those counters, and optimises the hottest methods when no interpreted one needs it more.
+//! those counters, and optimises the hottest methods when no interpreted one needs it more. Both thresholds rise with the
+//! compiler's [`Load`].
 //! Hot loops go straight to the top tier, as code that runs one is not called again soon.
+
+mod world;
 
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use merapi_archive::Key;
@@ -17,6 +20,7 @@ use merapi_runtime::{Thread, Vm};
 use parking_lot::{Condvar, Mutex};
 
 use crate::ir::Reason;
+use crate::load::Load;
 use crate::profile::Source;
 use crate::recipe::{Guide, Shelf, Trace};
 use crate::record::Progress;
@@ -45,14 +49,28 @@ pub struct Task {
     pub tier: Tier,
 }
 
+/// How a compilation that was not refused has ended.
+#[derive(Clone, Copy, Debug)]
+pub enum Outcome {
+    /// With this many bytes of code.
+    Installed(usize),
+    /// A class has just ended one of its assumptions.
+    Outdated,
+    /// The code cache has no room, until colder code has been evicted.
+    NoRoom,
+}
+
 /// Turns graphs into code.
 pub trait Backend: Sync {
     /// Tells the operating system what the calling thread is called.
     fn name_thread(&self, name: &CStr);
 
-    /// Makes and installs the code for an optimised unit, and gives its size. It calls `installed` with
-    /// the address before anything can invalidate the code. Gives `None` if a class has just ended an assumption.
-    fn install(&self, thread: &mut Thread, unit: Unit, installed: &dyn Fn(usize)) -> Result<Option<usize>, Refusal>;
+    /// How long the calling thread has been on a core.
+    fn running_time(&self) -> Duration;
+
+    /// Makes and installs the code for an optimised unit. It calls `installed` with the address before anything can
+    /// invalidate the code.
+    fn install(&self, thread: &mut Thread, unit: Unit, installed: &dyn Fn(usize)) -> Result<Outcome, Refusal>;
 }
 
 #[derive(Default)]
@@ -68,25 +86,30 @@ pub struct Broker {
     options: Options,
     work: Mutex<Work>,
     has_work: Condvar,
-    has_thread: AtomicBool,
+    load: Load,
     samples: AtomicU32,
     backend: &'static dyn Backend,
     vm: &'static Vm,
     shelf: OnceLock<Option<Shelf>>,
 }
 
+/// What the options call a method.
+fn name_of(method: MethodRef) -> String {
+    format!("{}.{}", method.class, merapi_classloader::names::text(method.name()))
+}
+
 impl Broker {
     /// Makes a broker. Its thread starts with the first task.
     pub fn new(vm: &'static Vm, options: Options, backend: &'static dyn Backend) -> Broker {
-        let (work, has_work, has_thread, samples, shelf) = Default::default();
-        Broker { options, work, has_work, has_thread, samples, backend, vm, shelf }
+        let (work, has_work, load, samples, shelf) = Default::default();
+        Broker { options, work, has_work, load, samples, backend, vm, shelf }
     }
 
     /// Where the recipes are. There are none under the options that pin down when and how a method is compiled.
     fn shelf(&self) -> Option<&Shelf> {
         let options = &self.options;
         let is_pinned = !options.in_background || options.compile_at_first_call || options.deoptimize_every.is_some();
-        let key = || Key::of(&[format!("{:?}", options.without_output()).as_bytes()]);
+        let key = || Key::of(&[format!("{:?}", options.for_code()).as_bytes()]);
         self.shelf
             .get_or_init(|| Some(Shelf { cache: self.vm.cache().filter(|_| !is_pinned)?, options: key() }))
             .as_ref()
@@ -117,6 +140,9 @@ impl Broker {
 
     /// The interpreter is about to enter `method` for the first time.
     pub fn first_call(&'static self, thread: &mut Thread, method: MethodRef) {
+        if self.options.compile_all_at.as_ref().is_some_and(|name| *name == name_of(method)) {
+            self.compile_all(thread);
+        }
         if self.options.compile_at_first_call {
             self.request(thread, Task { method, loop_header: None, tier: self.options.first_tier }, false);
         }
@@ -139,7 +165,7 @@ impl Broker {
         if !self.is_worth_starting() {
             return None;
         }
-        if has_hot_loop || work >= options.compile_threshold {
+        if has_hot_loop || work >= self.load.threshold(Tier::Quick, options.compile_threshold) {
             start(thread, None);
         }
         if loop_header.is_some() && has_hot_loop {
@@ -182,9 +208,14 @@ impl Broker {
         }
     }
 
-    /// Whether the code at `address` is still the one to enter for its task.
-    pub fn is_current(&self, task: Task, address: usize) -> bool {
-        Record::of(task.method).progress(task.loop_header, |progress| progress.code == Some(address))
+    /// The address of the code to enter for a method or one of its loops.
+    pub fn current_code(&self, method: MethodRef, loop_header: Option<Index>) -> Option<usize> {
+        Record::of(method).progress(loop_header, |progress| progress.code)
+    }
+
+    /// How long all compilations have taken together.
+    pub fn time_spent(&self) -> Duration {
+        self.load.total()
     }
 
     /// The code at `address` must not be entered any more.
@@ -213,14 +244,17 @@ impl Broker {
     }
 
     fn enqueue(&'static self, task: Task) {
-        self.work.lock().queue.push(task);
+        let mut work = self.work.lock();
+        work.queue.push(task);
+        self.load.set_waiting(work.queue.len());
+        drop(work);
         self.has_work.notify_one();
         self.start_thread();
     }
 
     fn start_thread(&'static self) {
-        if !self.has_thread.swap(true, Relaxed) && self.vm.spawn(0, |thread| self.serve(thread)).is_err() {
-            self.has_thread.store(false, Relaxed);
+        if self.load.claim_thread(self.options.cores) && self.vm.spawn(0, |thread| self.serve(thread)).is_err() {
+            self.load.lose_thread();
         }
     }
 
@@ -249,12 +283,13 @@ impl Broker {
         if work.ranked_at.is_none_or(|moment| moment.elapsed() >= RANKING_PERIOD) {
             self.rank(&mut work);
         }
+        self.load.set_waiting(work.queue.len().saturating_sub(1));
         work.queue.pop()
     }
 
     /// Queues the counting methods that have become hot, and puts the most urgent task last.
     fn rank(&self, work: &mut Work) {
-        let threshold = self.options.optimize_threshold;
+        let threshold = self.load.threshold(Tier::Optimizing, self.options.optimize_threshold);
         work.counting.retain(|(_, record)| record.is_counting.load(Relaxed));
         for &(method, record) in &work.counting {
             let runs = Record::interpreted_work(method).saturating_add(record.calls.load(Relaxed));
@@ -288,8 +323,13 @@ impl Broker {
             task.tier = guide.tier;
             record.catches.fetch_or(guide.facts.catches, Relaxed);
         }
-        let outcome = self.run_pipeline(thread, task, guide.as_ref());
+        let ran_before = self.backend.running_time();
+        let (pipeline_began, outcome) = (Instant::now(), self.run_pipeline(thread, task, guide.as_ref()));
+        self.load.add_compilation(pipeline_began.elapsed(), self.backend.running_time() - ran_before);
         record.compilations.fetch_add(1, Relaxed);
+        if let Ok(Outcome::NoRoom) = outcome {
+            Record::cool(task.method);
+        }
         record.progress(task.loop_header, |progress| {
             (progress.is_queued, progress.is_refused) = (false, outcome.is_err())
         });
@@ -303,8 +343,9 @@ impl Broker {
             let origin = if guide.is_some() { ", as in an earlier run" } else { "" };
             let place = task.loop_header.map_or(String::new(), |header| format!(" @ {header}"));
             let result = match outcome {
-                Ok(Some(bytes)) => format!("{bytes} bytes in {} us{origin}", began.elapsed().as_micros()),
-                Ok(None) => "outdated by a new class".to_owned(),
+                Ok(Outcome::Installed(bytes)) => format!("{bytes} bytes in {} us{origin}", began.elapsed().as_micros()),
+                Ok(Outcome::Outdated) => "outdated by a new class".to_owned(),
+                Ok(Outcome::NoRoom) => "put off: the code cache is full".to_owned(),
                 Err(refusal) => format!("stays interpreted: {refusal}"),
             };
             merapi_runtime::log_line!(
@@ -316,10 +357,13 @@ impl Broker {
         }
     }
 
-    fn run_pipeline(&self, thread: &mut Thread, task: Task, guide: Option<&Guide>) -> Result<Option<usize>, Refusal> {
+    fn is_selected(&self, method: MethodRef) -> bool {
+        self.options.only.as_ref().is_none_or(|only| name_of(method).contains(only))
+    }
+
+    fn run_pipeline(&self, thread: &mut Thread, task: Task, guide: Option<&Guide>) -> Result<Outcome, Refusal> {
         let (options, method) = (&self.options, task.method);
-        let name = || format!("{}.{}", method.class, merapi_classloader::names::text(method.name()));
-        if options.only.as_ref().is_some_and(|only| !name().contains(only)) {
+        if !self.is_selected(method) {
             return Err("it is not selected");
         }
         let (shelf, trace) = (self.shelf().filter(|_| guide.is_none()), RefCell::new(Trace::default()));

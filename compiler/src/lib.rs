@@ -6,15 +6,16 @@
 mod broker;
 mod build;
 pub mod ir;
+mod load;
 mod options;
 mod passes;
 mod profile;
 mod recipe;
 mod record;
 
-pub use broker::{Backend, Broker, Task};
+pub use broker::{Backend, Broker, Outcome, Task};
 pub use build::{Refusal, Root, Unit};
 pub use options::{Options, Tier};
-pub use passes::optimize;
+pub use passes::{PASSES, optimize};
 pub use profile::{Heat, MethodFacts, Share, SiteFacts};
 pub use record::Record;

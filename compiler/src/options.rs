@@ -29,8 +29,12 @@ pub struct Options {
     pub compile_at_first_call: bool,
     /// Compile on the compiler's own thread, while the program goes on.
     pub in_background: bool,
+    /// How many cores the VM may use.
+    pub cores: usize,
     /// Inline calls.
     pub inline: bool,
+    /// Give an inline cache to each interface call that is not inlined.
+    pub inline_caches: bool,
     /// Replace objects that never escape by their fields.
     pub escape_analysis: bool,
     /// Drop nested locks, and join locked regions that follow each other.
@@ -49,12 +53,16 @@ pub struct Options {
     pub deoptimize_every: Option<u32>,
     /// Only methods whose `Class.name` contains this are compiled.
     pub only: Option<String>,
+    /// When the method with this `Class.name` is first called, compile every method of every loaded class.
+    pub compile_all_at: Option<String>,
     /// Print a line for each compilation.
     pub print_compilation: bool,
     /// Print each inlining decision.
     pub print_inlining: bool,
     /// Print the register form and the SSA form of each method that is compiled.
     pub print_ir: bool,
+    /// Print the SSA form before and after this one of [`PASSES`](crate::PASSES), wherever it changes that.
+    pub print_pass: Option<String>,
     /// Write `/tmp/perf-<pid>.map`, so that `perf` can name compiled code.
     pub perf_map: bool,
     /// The most memory that code may take.
@@ -65,10 +73,10 @@ impl Options {
     /// The default of [`Options::loop_threshold`].
     pub const DEFAULT_LOOP_THRESHOLD: u32 = 20_000;
 
-    /// The same, without what only prints.
-    pub(crate) fn without_output(&self) -> Options {
-        let (print_compilation, print_inlining, print_ir, perf_map) = Default::default();
-        Options { print_compilation, print_inlining, print_ir, perf_map, ..self.clone() }
+    /// The same, without what has no bearing on the code.
+    pub(crate) fn for_code(&self) -> Options {
+        let (cores, print_compilation, print_inlining, print_ir, print_pass, perf_map) = Default::default();
+        Options { cores, print_compilation, print_inlining, print_ir, print_pass, perf_map, ..self.clone() }
     }
 }
 
@@ -82,7 +90,9 @@ impl Default for Options {
             loop_threshold: Some(Options::DEFAULT_LOOP_THRESHOLD),
             compile_at_first_call: false,
             in_background: true,
+            cores: 1,
             inline: true,
+            inline_caches: true,
             escape_analysis: true,
             eliminate_locks: true,
             optimize_loops: true,
@@ -92,9 +102,11 @@ impl Default for Options {
             vectorize: true,
             deoptimize_every: None,
             only: None,
+            compile_all_at: None,
             print_compilation: false,
             print_inlining: false,
             print_ir: false,
+            print_pass: None,
             perf_map: false,
             code_cache_bytes: 240 << 20,
         }

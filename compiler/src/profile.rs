@@ -22,7 +22,7 @@ const LEAST_RUNS: u64 = 48;
 /// How often quickly compiled code may take a side before that is no longer rare.
 const MOST_RARE_RUNS: u32 = 1024;
 /// A method that needs more compilations than this gets all of its resolved code compiled.
-const MOST_GUESSING_COMPILATIONS: u32 = 5;
+pub(crate) const MOST_GUESSING_COMPILATIONS: u32 = 5;
 
 /// The share of a site's runs that go one way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]

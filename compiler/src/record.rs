@@ -68,6 +68,13 @@ impl Record {
         (Record::interpreted_work(method) / method.state().invocations.load(Relaxed).max(1)).clamp(1, MAX_WEIGHT)
     }
 
+    /// A compilation of `method` has no place in the code cache. The method has to become hot again to get another.
+    pub fn cool(method: MethodRef) {
+        let (state, record) = (method.state(), Record::of(method));
+        [&state.invocations, &state.back_edges, &record.calls].into_iter().for_each(|count| count.store(0, Relaxed));
+        record.compilations.store(record.compilations.load(Relaxed).saturating_sub(1), Relaxed);
+    }
+
     pub(crate) fn note_surprise(&self, at: Index) {
         let mut surprises = self.surprises.lock();
         if !surprises.contains(&at) {

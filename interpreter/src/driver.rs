@@ -35,7 +35,7 @@ unsafe impl Engine for Interpreter {
         // SAFETY: the caller has put the arguments at the start of the free slots.
         unsafe {
             if method.is_native() && method.linker.is_none() && method.replacement().is_none() {
-                return Driver { thread }.call_native(method);
+                return thread.enter_native(method);
             }
             let mut driver = Driver::new(thread)?;
             let first =
@@ -137,19 +137,6 @@ impl<'t> Driver<'t> {
             self.thread.set_top_activation(top);
         }
         Ok(())
-    }
-
-    /// Runs a native method, which needs no anchor, on the arguments in the free slots.
-    unsafe fn call_native(mut self, method: MethodRef) -> Result<u64> {
-        let frame = self.thread.free_slots();
-        if self.thread.native_stack_is_full() {
-            return Err(self.thread.throw_stack_overflow());
-        }
-        self.push(method, frame, SMALL_FRAME_BYTES)?;
-        // SAFETY: the method's record has just been pushed.
-        let result = unsafe { self.thread.call_native(method, frame) };
-        self.pop();
-        result
     }
 
     /// Runs from `next`, an instruction of the newest frame or an exception in it, until the anchor is reached.

@@ -131,7 +131,7 @@ impl VmBuilder {
         let parts = Parts {
             heap: heap.map_err(LaunchError::new)?,
             engine: Box::new(Interpreter::default()),
-            code_cache: flags.compiler.code_cache()?,
+            code_cache: flags.compiler.code_cache(machine.cpus)?,
             natives: Box::new(JdkNatives::new(self.native_settings(machine), services::NATIVES)),
             sources: self.sources()?,
         };

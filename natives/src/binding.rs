@@ -6,6 +6,7 @@
 //! `Option` throws `NullPointerException`.
 #![allow(unsafe_code)]
 
+mod known_field;
 mod shortcut;
 mod types;
 
@@ -14,7 +15,7 @@ use merapi_classloader::MethodRef;
 use merapi_runtime::parts::Native;
 use merapi_runtime::{Result, Thread};
 
-use crate::linux::truncation;
+pub(crate) use known_field::KnownField;
 pub(crate) use shortcut::{Array, Shortcut, shortcut, span};
 
 pub use types::{Argument, Name, Outcome, Rooted};
@@ -184,7 +185,7 @@ pub const fn leaf<F: Leaf<P, Output: Outcome>, P>(name: &'static str, _: F) -> B
 pub(crate) const fn memory_access<F: Leaf<P, Output: Outcome>, P>(name: &'static str, function: F) -> Binding {
     unsafe fn quick<F: Leaf<P, Output: Outcome>, P>(thread: &Thread, slots: *const u32) -> Option<u64> {
         // SAFETY: the two have one contract.
-        unsafe { run_leaf::<F, P>(thread, slots) }.filter(|_| !truncation::has_faulted())
+        unsafe { run_leaf::<F, P>(thread, slots) }.filter(|_| !thread.has_faulted())
     }
     unsafe fn throwing<F: Leaf<P, Output: Outcome>, P>(
         thread: &mut Thread,
@@ -193,7 +194,7 @@ pub(crate) const fn memory_access<F: Leaf<P, Output: Outcome>, P>(name: &'static
     ) -> Result<u64> {
         // SAFETY: the two have one contract.
         let bits = unsafe { run_leaf_in_frame::<F, P>(thread, method, slots) }?;
-        truncation::check(thread).map(|()| bits)
+        thread.check_fault().map(|()| bits)
     }
     Binding { native: Native { full: throwing::<F, P>, leaf: Some(quick::<F, P>) }, ..leaf(name, function) }
 }

@@ -8,6 +8,7 @@ use merapi_runtime::{Arg, Obj, Root, Value};
 use smallvec::SmallVec;
 
 /// Extends a narrow value, of which only its own bits mean anything.
+#[inline]
 pub fn extend(ty: BasicType, bits: u64) -> u64 {
     match ty {
         BasicType::Boolean => u64::from(bits as u8 != 0),
@@ -37,6 +38,7 @@ pub fn widen(from: BasicType, bits: u64, to: BasicType) -> Option<u64> {
 ///
 /// # Safety
 /// The slots hold a value of type `ty`.
+#[inline(always)]
 pub unsafe fn take_argument(slots: &mut *const u32, ty: BasicType) -> u64 {
     let slot = std::mem::replace(slots, slots.wrapping_add(ty.slots().into()));
     // SAFETY: the caller vouches for the slots.
@@ -45,7 +47,7 @@ pub unsafe fn take_argument(slots: &mut *const u32, ty: BasicType) -> u64 {
 
 /// The arguments of a call, from its first, if that is given apart, and a value for each of the others.
 pub fn arguments<'a>(method: MethodRef, receiver: Option<&'a Root>, values: &'a [Value]) -> SmallVec<[Arg<'a>; 8]> {
-    let rest = method.argument_types().skip(receiver.iter().len()).zip(values).map(|pair| match pair {
+    let rest = method.argument_list()[receiver.iter().len()..].iter().copied().zip(values).map(|pair| match pair {
         (_, Value::Ref(object)) => Arg::Ref(object.as_deref()),
         (BasicType::Long, &Value::Bits(bits)) => Arg::Long(bits as i64),
         (BasicType::Float, &Value::Bits(bits)) => Arg::Float(f32::from_bits(bits as u32)),

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use merapi_classloader::MethodRef;
 
 use crate::parts::Native;
-use crate::{Result, Thread, Vm};
+use crate::{Activation, Result, STACK_GAP, Thread, Vm};
 
 impl Vm {
     /// What a native method is linked to, if it has been.
@@ -33,11 +33,31 @@ impl Thread {
         )
     }
 
+    /// Gives a native method a frame, and runs it.
+    ///
+    /// # Safety
+    /// Its arguments are in the slots from [`Thread::free_slots`] on.
+    #[inline(always)]
+    pub unsafe fn enter_native(&mut self, method: MethodRef) -> Result<u64> {
+        let (frame, caller) = (self.free_slots(), self.top_activation());
+        if self.native_stack_is_full() || frame.addr() + method.frame_bytes() + STACK_GAP > caller.addr() {
+            return Err(self.throw_stack_overflow());
+        }
+        // SAFETY: there is room for the record, which is the newest during the call.
+        unsafe {
+            caller.sub(1).write(Activation { method: Some(method), ..Activation::anchor(std::ptr::null(), frame) });
+            self.set_top_activation(caller.sub(1));
+            let result = self.call_native(method, frame);
+            self.set_top_activation(caller);
+            result
+        }
+    }
+
     /// Runs a native method, under its lock if it is synchronized.
     ///
     /// # Safety
     /// The newest record of the control stack is the method's, with a null `ip` and `arguments` as its frame.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn call_native(&mut self, method: MethodRef, arguments: *const u32) -> Result<u64> {
         self.poll();
         let native = self.link_native(method)?;
@@ -46,11 +66,17 @@ impl Thread {
             let result = unsafe { (native.full)(self, method, arguments) };
             return self.check_stop().and(result);
         }
+        // SAFETY: as above.
+        unsafe { self.call_locked(native, method, arguments) }
+    }
+
+    #[cold]
+    unsafe fn call_locked(&mut self, native: &Native, method: MethodRef, arguments: *const u32) -> Result<u64> {
         // SAFETY: an instance method's first argument is a reference, and the frame keeps it current.
         let receiver = if method.is_static() { None } else { unsafe { self.wrap_bits(*arguments) } };
         let locked = receiver.unwrap_or_else(|| self.mirror(method.class)).handle();
         self.lock(&locked);
-        // SAFETY: as above.
+        // SAFETY: the caller has pushed the frame that the native expects.
         let result = unsafe { (native.full)(self, method, arguments) };
         self.unlock(&locked).and(result)
     }

@@ -111,6 +111,9 @@ pub unsafe trait CodeCache: Send + Sync {
     /// Gives the start-up cache what later runs can use. The program is ending, and `thread` does not poll meanwhile.
     fn store(&self, thread: &Thread);
 
+    /// How long all compilations so far have taken together.
+    fn time_spent(&self) -> std::time::Duration;
+
     /// Runs `method` through its `compiled_entry`.
     ///
     /// # Safety

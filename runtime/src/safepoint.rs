@@ -1,7 +1,7 @@
 //! Stopping every thread.
 //!
 //! A thread is either running, when it may touch the heap and must poll, or in a safe region, when it may do neither
-//! and nobody waits for it. One word per thread says which, and whether a stop is under way.
+//! and nobody waits for it.
 #![allow(unsafe_code)]
 
 mod handshake;
@@ -85,7 +85,7 @@ impl Safepoints {
                 running.push(thread);
             }
         }
-        self.handshake.await_all();
+        self.handshake.await_all(running.iter().map(|thread| &thread.state));
         let slowest = running.iter().min_by_key(|thread| thread.state.arrival()).map(|thread| thread.os_id());
         (stopped.time_to_stop, stopped.slowest) = (began.elapsed(), slowest);
         let result = action(&stopped);
@@ -155,7 +155,7 @@ impl Thread {
     #[inline(always)]
     pub unsafe fn enter_safe_region(&self) {
         if self.critical_sections.get() == 0 {
-            self.become_safe();
+            self.state.step_out(&self.vm().safepoints.handshake);
         }
     }
 
@@ -166,7 +166,7 @@ impl Thread {
     #[inline(always)]
     pub unsafe fn leave_safe_region(&self) {
         if self.critical_sections.get() == 0 {
-            self.state.become_running(&self.vm().safepoints.handshake);
+            self.state.step_in(&self.vm().safepoints.handshake);
         }
     }
 

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod event;
+mod faults;
 mod lifecycle;
 mod peer;
 mod stack;
@@ -12,7 +13,7 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use merapi_classloader::Dispatch;
 use merapi_memory::{Mutator, ShapeId, Slot};
@@ -60,6 +61,7 @@ pub struct Thread {
     pub(crate) peer: &'static Peer,
     pub(crate) native_limit: usize,
     pub(crate) critical_sections: Cell<u32>,
+    has_faulted: AtomicBool,
     hash_seed: Cell<u32>,
     os_id: i32,
     /// How many exceptions this thread is in the middle of making.
@@ -88,6 +90,8 @@ impl Thread {
     pub const EXCEPTION_OFFSET: usize = offset_of!(Thread, exception);
     /// The offset of what `Thread.currentThread` gives, a compressed reference.
     pub const CURRENT_THREAD_OFFSET: usize = offset_of!(Thread, current);
+    /// The offset of the byte that [`Thread::has_faulted`] reads.
+    pub const HAS_FAULTED_OFFSET: usize = offset_of!(Thread, has_faulted);
     /// The offset of [`Thread::scratch`].
     pub const SCRATCH_OFFSET: usize = offset_of!(Thread, scratch);
 
@@ -118,6 +122,7 @@ impl Thread {
             peer,
             native_limit,
             critical_sections: Cell::new(0),
+            has_faulted: AtomicBool::new(false),
             hash_seed: Cell::new(vm.census.next_seed()),
             os_id: threads::current_id(),
             throw_depth: Cell::new(0),

@@ -15,6 +15,7 @@ use merapi_runtime::Thread;
 use smallvec::SmallVec;
 
 use super::{FLAGS, Lowering, register_type};
+use crate::inline_cache::InlineCache;
 use crate::routines;
 use crate::x86_64::Stub;
 
@@ -44,6 +45,11 @@ fn slot_type(kind: Kind) -> clif::Type {
 /// Every result travels in an integer register.
 fn result_type(kind: Kind) -> clif::Type {
     register_type(kind).as_int()
+}
+
+/// Where a method's link is in a vtable, or among those for its interface.
+fn link_offset(method: MethodRef) -> usize {
+    8 * method.table_index().expect("a virtual method has an index")
 }
 
 fn signature(convention: CallConv, parameters: &[clif::Type], result: Option<clif::Type>) -> Signature {
@@ -186,7 +192,6 @@ impl Lowering<'_> {
 
     /// The first word of a call, and its code.
     fn find_target(&mut self, callee: Callee, args: &[Value]) -> [clif::Value; 2] {
-        let link_offset = |method: MethodRef| 8 * method.table_index().expect("a virtual method has an index");
         let method = match callee {
             Callee::Direct(method) => self.method_symbol(method),
             Callee::Indirect(_) => self.operand(args[args.len() - 1]),
@@ -195,25 +200,60 @@ impl Lowering<'_> {
                 let vtable = self.load(types::I64, dispatch, Dispatch::VTABLE_OFFSET);
                 self.load(types::I64, vtable, link_offset(method))
             }
-            Callee::Interface(method) => {
-                let (dispatch, missing, join) =
-                    (self.dispatch_of(args[0]), self.new_block(true), self.new_block(false));
-                let supertype = self.find_supertype(dispatch, method.class, missing);
-                let links = self.load(types::I64, supertype, offset_of!(Supertype, methods));
-                let selected = self.load(types::I64, links, link_offset(method));
-                let is_unselected = self.ins().icmp_imm_u(IntCC::Equal, selected, 0);
-                self.leave_if(is_unselected, missing);
-                let target = self.with_entry(selected);
-                self.jump(join, &target);
-                self.switch_to(missing);
-                let target = [self.method_symbol(method), self.symbol(Stub::Select.address())];
-                self.jump(join, &target);
-                self.switch_to(join);
-                return [(); 2].map(|()| self.add_parameter(join, types::I64));
-            }
+            Callee::Interface(method) => return self.find_implementation(method, args[0]),
             _ => return [self.ins().iconst(types::I64, args.len() as i64), self.symbol(Stub::Service.address())],
         };
         self.with_entry(method)
+    }
+
+    /// As [`Lowering::find_target`], for a method of an interface.
+    fn find_implementation(&mut self, method: MethodRef, receiver: Value) -> [clif::Value; 2] {
+        let (address, missing, join) = (self.address_of(receiver), self.new_block(true), self.new_block(false));
+        let id = self.shape_at(address);
+        let is_cached = self.unit.has_inline_caches && !self.is_cold;
+        let cached = is_cached.then(|| self.try_inline_cache(id, join));
+        let dispatch = self.dispatch_for(id);
+        let supertype = self.find_supertype(dispatch, method.class, missing);
+        let links = self.load(types::I64, supertype, offset_of!(Supertype, methods));
+        let selected = self.load(types::I64, links, link_offset(method));
+        let is_unselected = self.ins().icmp_imm_u(IntCC::Equal, selected, 0);
+        self.leave_if(is_unselected, missing);
+        let target = self.with_entry(selected);
+        if let Some([place, word, tag]) = cached {
+            let is_full = self.ins().icmp_imm_s(IntCC::NotEqual, word, InlineCache::EMPTY);
+            let fill = self.new_block(true);
+            self.ins().brif(is_full, join, &target.map(Into::into), fill, &[]);
+            self.switch_to(fill);
+            let shifted = self.ins().ishl_imm_u(selected, InlineCache::ADDRESS_SHIFT);
+            let word = self.ins().bor(shifted, tag);
+            self.ins().store(FLAGS, word, place, 0);
+        }
+        self.jump(join, &target);
+        self.switch_to(missing);
+        let target = [self.method_symbol(method), self.symbol(Stub::Select.address())];
+        self.jump(join, &target);
+        self.switch_to(join);
+        [(); 2].map(|()| self.add_parameter(join, types::I64))
+    }
+
+    /// Goes to `hit` with the target if a new inline cache has it. Else gives the word's place, the word, and the tag.
+    fn try_inline_cache(&mut self, id: clif::Value, hit: clif::Block) -> [clif::Value; 3] {
+        let (cache, miss) = (InlineCache::new(), self.new_block(true));
+        let words = self.symbol(cache.address());
+        self.tables.inline_caches.push(cache);
+        let index = self.ins().band_imm_u(id, (1 << InlineCache::INDEX_BITS) - 1);
+        let offset = self.ins().ishl_imm_u(index, 3);
+        let place = self.ins().iadd(words, offset);
+        let word = self.load(types::I64, place, 0);
+        let tag = self.ins().ushr_imm_u(id, i64::from(InlineCache::INDEX_BITS));
+        let untagged = self.ins().bxor(word, tag);
+        let differs = self.ins().band_imm_u(untagged, InlineCache::TAG_MASK);
+        self.leave_if(differs, miss);
+        let method = self.ins().ushr_imm_u(untagged, InlineCache::ADDRESS_SHIFT);
+        let target = self.with_entry(method);
+        self.jump(hit, &target);
+        self.switch_to(miss);
+        [place, word, tag]
     }
 
     /// Lowers the call `node`. If it throws, it goes to `landing_pad`, where there is one.

@@ -43,12 +43,12 @@ fn float_condition(cond: Cond) -> FloatCC {
 
 impl Lowering<'_> {
     /// The shape id of the object at an address, as a word.
-    fn shape_at(&mut self, address: clif::Value) -> clif::Value {
+    pub(super) fn shape_at(&mut self, address: clif::Value) -> clif::Value {
         let word = self.ins().uload32(FLAGS, address, SHAPE_WORD_OFFSET as i32);
         self.ins().ushr_imm_u(word, i64::from(SHAPE_WORD_SHIFT))
     }
 
-    fn dispatch_for(&mut self, id: clif::Value) -> clif::Value {
+    pub(super) fn dispatch_for(&mut self, id: clif::Value) -> clif::Value {
         let table = self.load_from_thread(types::I64, Thread::DISPATCH_TABLE_OFFSET);
         let offset = self.ins().ishl_imm_u(id, i64::from(Dispatch::SHIFT));
         self.ins().iadd(table, offset)
@@ -135,6 +135,7 @@ impl Lowering<'_> {
                 let state = self.load(types::I8, class, Class::STATE_OFFSET);
                 self.ins().icmp_imm_u(IntCC::Equal, state, ClassState::Initialized as i64)
             }
+            Test::HasFaulted => self.load_from_thread(types::I8, Thread::HAS_FAULTED_OFFSET),
             Test::MayProceed => self.may_proceed(),
             Test::InstanceOf(_) | Test::CastsTo(_) | Test::Extends(_) | Test::CanHold => return None,
         })

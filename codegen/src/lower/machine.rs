@@ -111,15 +111,11 @@ impl MachineCode {
     }
 
     /// Puts the code of `function` in the code space, completes its tables, and gives its address and size.
-    pub fn place(
-        self,
-        function: &clif::Function,
-        tables: &mut Tables,
-        space: &CodeSpace,
-    ) -> Result<(usize, usize), Refusal> {
+    /// `None` if there is no room.
+    pub fn place(self, function: &clif::Function, tables: &mut Tables, space: &CodeSpace) -> Option<(usize, usize)> {
         let mut bytes = self.bytes;
         let jumps = self.sites.iter().filter(|position| matches!(position, Position::Jump(_))).count();
-        let address = space.allocate(bytes.len() + jumps * NEAR_CALL_BYTES).ok_or("the code cache is full")?;
+        let address = space.allocate(bytes.len() + jumps * NEAR_CALL_BYTES)?;
         for (site, position) in tables.sites.iter_mut().zip(self.sites) {
             match position {
                 Position::Unreachable => {}
@@ -145,7 +141,7 @@ impl MachineCode {
         }
         // SAFETY: the place was just allocated.
         unsafe { space.write(address, &bytes) };
-        Ok((address, bytes.len()))
+        Some((address, bytes.len()))
     }
 }
 

@@ -117,8 +117,8 @@ impl Lowerer {
         Ok(Lowerer { isa_key: machine::key_of_target(&*isa), isa, context: Context::new() })
     }
 
-    /// Puts a unit's code in the code space.
-    pub fn emit(&mut self, unit: &Unit, target: &Target<'_>) -> Result<Emitted, Refusal> {
+    /// Puts a unit's code in the code space, if that has room.
+    pub fn emit(&mut self, unit: &Unit, target: &Target<'_>) -> Result<Option<Emitted>, Refusal> {
         self.context.clear();
         // Cranelift leaves these out, so they would pile up, and make a key depend on earlier functions.
         self.context.func.dfg.exception_tables = Default::default();
@@ -130,8 +130,8 @@ impl Lowerer {
         let compile = || MachineCode::compile(&*self.isa, &mut self.context, homes, tables.sites.len());
         let code = stored.map_or_else(compile, Ok)?;
         let piece = key.map(|key| (key, encode(&code).into()));
-        let (address, bytes) = code.place(&self.context.func, &mut tables, target.space)?;
-        Ok(Emitted { address, bytes, tables, piece })
+        let place = code.place(&self.context.func, &mut tables, target.space);
+        Ok(place.map(|(address, bytes)| Emitted { address, bytes, tables, piece }))
     }
 }
 

@@ -209,6 +209,9 @@ impl Builder<'_> {
         if let Some(returns) = callee.linker.and_then(|linker| self.call_through(linker, args)) {
             return returns;
         }
+        if let Some(returns) = self.call_privileged(callee, args) {
+            return returns;
+        }
         if let Some(target) = callee.linker.and_then(|linker| self.load_target(linker, args)) {
             let passed = &args[..args.len() - usize::from(callee.is_static())];
             let result = self.emit_call(Callee::Indirect(callee), callee, &[passed, &[target]].concat());
@@ -231,6 +234,20 @@ impl Builder<'_> {
             }
         };
         result.map(|result| (self.block, result)).into_iter().collect()
+    }
+
+    /// Runs the action of a `doPrivileged` that takes no context. A stack walk needs only that method's frame.
+    fn call_privileged(&mut self, callee: MethodRef, args: &[Value]) -> Option<Returns> {
+        let (caller, loader) = (self.scope().method, callee.class.loader);
+        if (callee.class.name, callee.name()) != (b"java/security/AccessController", b"executePrivileged")
+            || (caller.name(), caller.argument_slots) != (b"doPrivileged", 1)
+        {
+            return None;
+        }
+        let interface = loader.find(callee.descriptor().parameters().next()?.class_name()?)?;
+        let run = interface.methods().first()?;
+        let action = self.require_object(args[0], Reason::Rare);
+        Some(action.and_then(|action| self.call_dispatched(run, interface, &mut [action])).unwrap_or_default())
     }
 
     /// Calls what a constant method handle or member name stands for.

@@ -28,9 +28,8 @@ use crate::ir::{BlockId, FrameState, Graph, Op, Reason, Stamp, StateId, Test, Va
 use crate::profile::{Profile, Source};
 use crate::{MethodFacts, Options, Record, SiteFacts, Task, Tier};
 
-/// Methods beyond these sizes would take too long to compile.
-const MAX_INSTRUCTIONS: usize = 8000;
-const MAX_FRAME_SLOTS: u16 = 1024;
+/// A frame is copied at each branch, so a larger one would take too long.
+const MAX_FRAME_SLOTS: u16 = 4096;
 
 /// Why a method stays in the interpreter.
 pub type Refusal = &'static str;
@@ -54,6 +53,8 @@ pub struct Unit {
     pub unloadable: Vec<ClassRef>,
     /// Whether its code may go to the start-up cache, which never holds the program's data.
     pub may_be_stored: bool,
+    /// Whether its calls of interface methods remember what they have selected.
+    pub has_inline_caches: bool,
     /// What was known about the method.
     pub(crate) facts: MethodFacts,
 }
@@ -125,8 +126,8 @@ pub(crate) fn build<'a>(
     let may_be_stored = !matches!(source, Source::Live);
     let (method, profile) = (task.method, Profile::new(thread.vm(), options, source));
     let code = method.translated().ok_or("it has no bytecode")?;
-    if code.instrs().len() > MAX_INSTRUCTIONS || code.frame_slots() > MAX_FRAME_SLOTS {
-        return Err("it is too large");
+    if code.frame_slots() > MAX_FRAME_SLOTS {
+        return Err("it has too many variables");
     }
     if method.replacement().is_some() {
         return Err("it has been redefined");
@@ -148,6 +149,7 @@ pub(crate) fn build<'a>(
             assumptions: Vec::new(),
             unloadable: Vec::new(),
             may_be_stored,
+            has_inline_caches: options.inline_caches && task.tier == Tier::Optimizing,
             facts,
         },
         scopes: Vec::new(),

@@ -5,7 +5,7 @@ use merapi_classloader::MethodRef;
 
 use super::Builder;
 use super::intrinsics::Expansion;
-use crate::ir::{Op, Order, Place, Test, Update, Value};
+use crate::ir::{Op, Order, Place, Reason, Test, Update, Value};
 
 const TYPES: [(&str, Type); 9] = [
     ("Reference", Type::Ref),
@@ -52,21 +52,25 @@ impl Builder<'_> {
                 // A reference may be a referent, which has to be kept alive.
                 let order = if ty == Type::Ref { Order::Weak } else { order };
                 let (value, zero) = (self.load(place, ty, order, args), self.int(0));
-                if ty == Type::Boolean { self.flag(Test::Compare(Cond::Ne), &[value, zero]) } else { value }
+                Some(if ty == Type::Boolean { self.flag(Test::Compare(Cond::Ne), &[value, zero]) } else { value })
             }
             ("put", 3) => {
                 self.store(place, ty, order, args);
-                return Some(Ok(None));
+                None
             }
-            ("compareAndExchange", 4) if is_word => update(self, Update::CompareExchange),
+            ("compareAndExchange", 4) if is_word => Some(update(self, Update::CompareExchange)),
             ("compareAndSet" | "weakCompareAndSet", 4) if is_word => {
                 let found = update(self, Update::CompareExchange);
-                self.flag(Test::Compare(Cond::Eq), &[found, args[2]])
+                Some(self.flag(Test::Compare(Cond::Eq), &[found, args[2]]))
             }
-            ("getAndSet", 3) if is_word => update(self, Update::Swap),
-            ("getAndAdd", 3) if is_word => update(self, Update::Add),
+            ("getAndSet", 3) if is_word => Some(update(self, Update::Swap)),
+            ("getAndAdd", 3) if is_word => Some(update(self, Update::Add)),
             _ => return None,
         };
-        Some(Ok(Some(value)))
+        if place == Place::Offset || ty == Type::Ref {
+            return Some(Ok(value));
+        }
+        // An access beyond the end of a mapped file did nothing. The interpreter makes it again, and throws.
+        Some(self.guard(Test::HasFaulted, false, &[], Reason::Rare).map(|()| value))
     }
 }

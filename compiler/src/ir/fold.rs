@@ -144,7 +144,7 @@ impl Graph {
                 self.decide(Test::CastsTo(stamp.exact_class()?.component?), &args[1..])
             }
             Test::HasFinalizer => stamp.exact_class().map(|class| class.has_finalizer()),
-            Test::IsInitialized(_) | Test::MayProceed => None,
+            Test::IsInitialized(_) | Test::MayProceed | Test::HasFaulted => None,
         }
     }
 

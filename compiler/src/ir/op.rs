@@ -27,6 +27,8 @@ pub enum Test {
     IsInitialized(ClassRef),
     /// Whether the stack has room, and nobody waits for this thread to stop.
     MayProceed,
+    /// Whether an access to a mapped file has faulted. Unlike any other, its answer changes.
+    HasFaulted,
 }
 
 /// An exception that the VM makes, from the operands of the test that failed.

@@ -104,6 +104,7 @@ impl Numbering<'_> {
             self.forget(&Effects::of_node(self.graph, value));
         }
         let same = match op {
+            Op::Guard(Test::HasFaulted, ..) => None,
             Op::Guard(test, expected, _) => {
                 let is_needed = self.answer(test, &args) != Some(expected);
                 if is_needed {

@@ -71,7 +71,7 @@ impl World {
         caller.become_safe(&self.handshake);
         let _roster = self.roster.lock().unwrap();
         let awaited: Vec<_> = self.threads.iter().filter(|thread| self.handshake.request(thread)).collect();
-        self.handshake.await_all();
+        self.handshake.await_all(awaited.iter().copied());
         assert!(awaited.iter().all(|thread| thread.arrival() > 0));
         (0..2).for_each(|_| assert_eq!(self.touching.load(SeqCst), 0));
         action();
@@ -88,13 +88,13 @@ fn stops_exclude_running_threads_and_always_end() {
         race(THREADS, move |index| {
             let own = &world.threads[index];
             for round in 0..2 {
-                own.become_running(&world.handshake);
+                own.step_in(&world.handshake);
                 world.touch_heap();
                 if index == round {
                     world.stop(own, || ());
                     world.touch_heap();
                 }
-                own.become_safe(&world.handshake);
+                own.step_out(&world.handshake);
             }
         });
     });
@@ -106,7 +106,7 @@ fn a_suspended_thread_stays_safe_until_a_later_stop_resumes_it() {
         let world = World::new();
         race(2, move |index| {
             let own = &world.threads[index];
-            own.become_running(&world.handshake);
+            own.step_in(&world.handshake);
             if index == 0 {
                 world.stop(own, || world.threads[1].set_suspended(true));
                 (0..4).for_each(|_| assert_eq!(world.touching.load(SeqCst), 0));
@@ -114,7 +114,7 @@ fn a_suspended_thread_stays_safe_until_a_later_stop_resumes_it() {
             } else {
                 world.touch_heap();
             }
-            own.become_safe(&world.handshake);
+            own.step_out(&world.handshake);
         });
     });
 }

@@ -1,7 +1,7 @@
 //! Flags for the compiler.
 
 use merapi_codegen::Jit;
-use merapi_compiler::{Options, Tier};
+use merapi_compiler::{Options, PASSES, Tier};
 use merapi_runtime::parts::CodeCache;
 
 use super::{Size, flag_group};
@@ -28,11 +28,13 @@ flag_group! {
         use_on_stack_replacement "UseOnStackReplacement": bool = true,
         /// How many rounds make a running loop worth compiling.
         back_edge_threshold "BackEdgeThreshold": u32 = Options::DEFAULT_LOOP_THRESHOLD,
-        /// The most memory that compiled code may take; when it is full, nothing more is compiled.
+        /// The most memory that compiled code may take; as it fills, code that is no longer called is evicted.
         reserved_code_cache_size "ReservedCodeCacheSize": Size = Size(Options::default().code_cache_bytes);
             64 << 10..=(2 << 30) - 1,
         /// Inline calls.
         inline "Inline": bool = true,
+        /// Give an inline cache to each interface call that is not inlined.
+        inline_caches "UseInlineCaches": bool = true,
         /// Replace objects that never escape by their fields, and drop their locks.
         escape_analysis "DoEscapeAnalysis": bool = true,
         /// Drop nested locks, and join locked regions that follow each other.
@@ -53,12 +55,16 @@ flag_group! {
         deoptimize_a_lot_interval "DeoptimizeALotInterval": u32 = 23; 2..=1 << 30,
         /// Compile only the methods whose Class.name contains this text.
         compile_only "CompileOnly": Option<String> = None,
+        /// For testing: when this Class.name is first called, compile all loaded classes in both tiers.
+        compile_all_at "CompileAllAt": Option<String> = None,
         /// Print a line for each compilation.
         print_compilation "PrintCompilation": bool = false,
         /// Print each inlining decision.
         print_inlining "PrintInlining": bool = false,
         /// Print the register form and the SSA form of each method that is compiled.
         print_ir "PrintIR": bool = false,
+        /// Print the SSA form before and after the pass with this name, wherever it changes that.
+        print_pass "PrintPass": Option<String> = None,
         /// Write /tmp/perf-<pid>.map, so that perf can name compiled code.
         perf_map "WritePerfMap": bool = false,
     }
@@ -66,10 +72,13 @@ flag_group! {
 
 impl CompilerFlags {
     /// The compiler that the flags ask for, if any.
-    pub(crate) fn code_cache(&self) -> Result<Option<Box<dyn CodeCache>>> {
+    pub(crate) fn code_cache(&self, cores: usize) -> Result<Option<Box<dyn CodeCache>>> {
         const OPTIMIZING_LEVEL: u8 = 4;
         if !self.use_compiler || self.tiered_stop_at_level == 0 {
             return Ok(None);
+        }
+        if let Some(name) = self.print_pass.as_deref().filter(|name| !PASSES.contains(name)) {
+            return Err(LaunchError::new(format!("There is no pass '{name}'; the passes are {}", PASSES.join(", "))));
         }
         let top_tier = if self.tiered_stop_at_level == OPTIMIZING_LEVEL { Tier::Optimizing } else { Tier::Quick };
         let options = Options {
@@ -80,7 +89,9 @@ impl CompilerFlags {
             loop_threshold: self.use_on_stack_replacement.then_some(self.back_edge_threshold),
             compile_at_first_call: self.compile_at_first_call,
             in_background: self.background_compilation,
+            cores,
             inline: self.inline,
+            inline_caches: self.inline_caches,
             escape_analysis: self.escape_analysis,
             eliminate_locks: self.eliminate_locks,
             optimize_loops: self.optimize_loops,
@@ -90,9 +101,11 @@ impl CompilerFlags {
             vectorize: self.vectorize,
             deoptimize_every: self.deoptimize_a_lot.then_some(self.deoptimize_a_lot_interval),
             only: self.compile_only.clone(),
+            compile_all_at: self.compile_all_at.clone(),
             print_compilation: self.print_compilation,
             print_inlining: self.print_inlining,
             print_ir: self.print_ir,
+            print_pass: self.print_pass.clone(),
             perf_map: self.perf_map,
             code_cache_bytes: self.reserved_code_cache_size.0,
         };

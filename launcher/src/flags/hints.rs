@@ -62,7 +62,7 @@ const HINTS: &[&str] = &[
      UseAddressNop UseAES UseAESIntrinsics UseAVX UseBASE64Intrinsics UseBimorphicInlining UseBMI1Instructions \
      UseBMI2Instructions UseCLMUL UseCMoveUnconditionally UseCodeAging UseCodeCacheFlushing UseCountedLoopSafepoints \
      UseCounterDecay UseCountLeadingZerosInstruction UseCountTrailingZerosInstruction UseDivMod \
-     UseDynamicNumberOfCompilerThreads UseFastAccessorMethods UseFastStosb UseFMA UseFPUForSpilling UseInlineCaches \
+     UseDynamicNumberOfCompilerThreads UseFastAccessorMethods UseFastStosb UseFMA UseFPUForSpilling \
      UseInterpreter UseJumpTables UseLoopCounter UseLoopInvariantCodeMotion UseLoopPredicate UseNewLongLShift \
      UseOnlyInlinedBimorphic UsePopCountInstruction UseProfiledLoopPredicate UseSHA UseSSE UseSSE42Intrinsics \
      UseStoreImmI16 UseStringCache UseSubwordForMaxVector UseTypeProfile UseTypeSpeculation UseUnalignedLoadStores \

@@ -1,6 +1,7 @@
 //! Runs the `merapi` command on Java programs.
 
 mod cache;
+mod code_cache;
 mod collectors;
 mod command_line;
 mod extensions;

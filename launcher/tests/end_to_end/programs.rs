@@ -127,6 +127,12 @@ fn jit() {
     check_group("jit", &["", "-XX:TieredStopAtLevel=1"]);
 }
 
+/// Each program prints the SSA form before and after one pass.
+#[test]
+fn listings() {
+    check_group("listings", &[""]);
+}
+
 #[test]
 fn gc() {
     check_group("gc", &[""]);

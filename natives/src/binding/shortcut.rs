@@ -11,7 +11,7 @@ use merapi_runtime::{Obj, Thread};
 
 use super::{Argument, Leaf, Outcome, run_short_cut};
 
-/// A function that gives `None`, having changed nothing, wherever the bytecode would throw or allocate.
+/// A function that gives `None`, having changed nothing, wherever the bytecode would throw or collect.
 pub(crate) struct Shortcut {
     name: &'static str,
     descriptor: &'static str,

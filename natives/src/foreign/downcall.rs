@@ -7,11 +7,14 @@ use merapi_runtime::parts::Native;
 use merapi_runtime::{Result, Root, Thread};
 
 use super::Moves;
+use crate::binding::KnownField;
 use crate::jni::attachment;
 use crate::values::take_argument;
 use crate::x86_64::{Call, Storage};
 
 pub(crate) static DOWNCALL: Native = Native { full: call, leaf: None };
+
+static PLAN: KnownField = KnownField::new("downcallStubAddress");
 
 /// What `NativeEntryPoint.downcallStubAddress` points to.
 struct Plan {
@@ -45,12 +48,13 @@ unsafe fn call(thread: &mut Thread, linker: MethodRef, mut slots: *const u32) ->
     // SAFETY: the last argument is a `NativeEntryPoint`, which keeps its plan for as long as the frame keeps it.
     let plan = unsafe {
         let entry_point = thread.wrap_bits(*slots.add(usize::from(linker.argument_slots) - 1));
-        entry_point.map(|entry_point| &*(entry_point.get::<i64>("downcallStubAddress") as *const Plan))
+        entry_point.map(|entry_point| &*(entry_point.get::<i64>(&PLAN) as *const Plan))
     };
     let plan = plan.ok_or_else(|| thread.throw_null_pointer())?;
-    let (mut call, mut target, mut buffer, mut captured) = (Call::default(), 0, 0, 0);
-    let mut arguments = linker.argument_types().zip(&plan.moves.arguments);
-    while let Some((ty, &storage)) = arguments.next() {
+    let (mut target, mut buffer, mut captured) = (0, 0, 0);
+    let mut call = Call::default();
+    let mut arguments = linker.argument_list().iter().zip(&plan.moves.arguments);
+    while let Some((&ty, &storage)) = arguments.next() {
         // SAFETY: the slots hold the linker's arguments, and a heap base is followed by its offset.
         let bits = unsafe {
             let bits = take_argument(&mut slots, ty);
@@ -71,17 +75,25 @@ unsafe fn call(thread: &mut Thread, linker: MethodRef, mut slots: *const u32) ->
     }
     // An upcall finds the thread through its attachment.
     attachment(thread);
-    // SAFETY: the Java caller vouches for the function and its signature, and the library for the two buffers.
-    let mut run = || unsafe {
-        let mut registers = *call.invoke(target);
+    // SAFETY: the Java caller vouches for the function and its signature, and the library for the two buffers. Only a
+    // critical function is given anything in the heap.
+    unsafe {
+        if !plan.is_critical {
+            thread.enter_safe_region();
+        }
+        let registers = call.invoke(target);
         if captured != 0 {
             (captured as *mut i32).write_unaligned(*libc::__errno_location());
         }
         let mut value_of = |storage| registers.at(storage).map_or(0, |register| *register);
-        for (storage, word) in plan.moves.buffered_results().filter(|_| buffer != 0) {
-            (buffer as *mut u64).add(word).write_unaligned(value_of(storage));
+        if buffer != 0 {
+            for (storage, word) in plan.moves.buffered_results() {
+                (buffer as *mut u64).add(word).write_unaligned(value_of(storage));
+            }
         }
-        plan.moves.results.first().map_or(0, |&storage| value_of(storage))
-    };
-    Ok(if plan.is_critical { run() } else { thread.blocking(run) })
+        if !plan.is_critical {
+            thread.leave_safe_region();
+        }
+        Ok(plan.moves.results.first().map_or(0, |&storage| value_of(storage)))
+    }
 }

@@ -1,6 +1,7 @@
 //! `JNIEnv`, and the way into the VM and out of it.
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 
@@ -45,7 +46,9 @@ pub(crate) fn attachment(thread: &Thread) -> &Attachment {
         CURRENT.set(Some(Env(NonNull::from(&*made))));
         made as Box<_>
     };
-    thread.attachment.get_or_init(make).downcast_ref().expect("only the natives attach anything")
+    let kept: &dyn Any = &**thread.attachment.get_or_init(make);
+    // SAFETY: only this function attaches anything.
+    unsafe { &*std::ptr::from_ref(kept).cast() }
 }
 
 impl Drop for Attachment {
@@ -66,6 +69,7 @@ impl Env {
     }
 
     /// The `JNIEnv` to give to native code, which alone may `enter` with it.
+    #[inline]
     pub(super) fn of(thread: &Thread) -> Self {
         Self(attachment(thread).into())
     }

@@ -1,6 +1,7 @@
 //! Finding, registering and calling the C function of a native method.
 #![allow(unsafe_code)]
 
+use std::cell::OnceCell;
 use std::ffi::CString;
 use std::fmt::Write;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -14,7 +15,6 @@ use super::pointers::Buffer;
 use super::references::JObject;
 use super::{CText, Env, Status};
 use crate::binding::Outcome;
-use crate::linux::truncation;
 use crate::process::process;
 use crate::values::{extend, take_argument};
 use crate::x86_64::Call;
@@ -25,11 +25,16 @@ pub(crate) fn link(thread: &mut Thread, method: MethodRef) -> Result<&'static Na
     function_of(thread, method).map(|_| &THROUGH_JNI)
 }
 
+#[inline(always)]
 fn function_of(thread: &mut Thread, method: MethodRef) -> Result<usize> {
-    let cell = &method.state().jni_function;
-    if let function @ 1.. = cell.load(Acquire) {
-        return Ok(function);
+    match method.state().jni_function.load(Acquire) {
+        0 => search(thread, method),
+        function => Ok(function),
     }
+}
+
+#[cold]
+fn search(thread: &mut Thread, method: MethodRef) -> Result<usize> {
     let short = format!("Java_{}_{}", mangle(method.class.name), mangle(method.name()));
     let parameters: Vec<u8> = method.descriptor().parameters().flat_map(|parameter| parameter.0).copied().collect();
     let long = format!("{short}__{}", mangle(&parameters));
@@ -41,7 +46,7 @@ fn function_of(thread: &mut Thread, method: MethodRef) -> Result<usize> {
         }
     }
     let function = found.ok_or_else(|| thread.throw("java/lang/UnsatisfiedLinkError", method.to_string()))?;
-    cell.store(function, Release);
+    method.state().jni_function.store(function, Release);
     Ok(function)
 }
 
@@ -78,12 +83,16 @@ fn in_loaded_libraries(thread: &mut Thread, method: MethodRef, symbol: &str) -> 
 
 unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) -> Result<u64> {
     let function = function_of(thread, method)?;
-    let mirror = method.is_static().then(|| thread.mirror(method.class).handle());
+    let (env, mirror) = (Env::of(thread), OnceCell::new());
     let mut call = Call::default();
-    let env = Env::of(thread);
     call.integer(env.address() as u64);
-    mirror.iter().for_each(|mirror| call.integer(mirror.as_ptr() as u64));
-    for ty in method.argument_types() {
+    if method.is_static() {
+        // The mirror of a class that is never unloaded needs no root but its own.
+        let own = method.class.mirror.get().filter(|_| method.class.arena.is_permanent());
+        let local = || mirror.get_or_init(|| thread.mirror(method.class).handle()).as_ptr() as u64;
+        call.integer(own.map_or_else(local, |cell| cell.address().0 as u64));
+    }
+    for &ty in method.argument_list() {
         // SAFETY: the slots hold the method's arguments.
         let (slot, bits) = (slots, unsafe { take_argument(&mut slots, ty) });
         match ty {
@@ -107,7 +116,7 @@ unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) ->
         (None, primitive) => Ok(extend(primitive, registers.integers[0])),
     };
     own.locals.leave(depth);
-    truncation::check(thread).and(result)
+    thread.check_fault().and(result)
 }
 
 /// A `JNINativeMethod`.

@@ -85,6 +85,7 @@ struct LocalFrames {
 
 impl Locals {
     /// Starts a frame, and returns the depth to give to `leave`.
+    #[inline(always)]
     pub(super) fn enter(&self) -> usize {
         let frames = &mut *self.0.borrow_mut();
         frames.starts.push(frames.handles.len());
@@ -92,6 +93,7 @@ impl Locals {
     }
 
     /// Ends the frame at `depth`, and any that native code left open above it.
+    #[inline(always)]
     pub(super) fn leave(&self, depth: usize) {
         let frames = &mut *self.0.borrow_mut();
         frames.handles.truncate(frames.starts.get(depth).copied().unwrap_or(usize::MAX));

@@ -1,7 +1,8 @@
 //! `AccessController` and `SecurityManager`, in the JDKs that have them.
 //!
 //! The context on the stack includes the arguments of each privileged call. Compiled frames do not keep arguments, so
-//! `executePrivileged` is one of the methods that the VM replaces, and records them here.
+//! `executePrivileged` is one of the methods that the VM replaces, and records them here. Compiled code
+//! leaves that call out of a `doPrivileged` that takes no context, whose own frame then says all there is to know.
 
 use std::cell::RefCell;
 
@@ -70,17 +71,24 @@ fn stack_context(thread: &mut Thread) -> Result<Option<Handle>> {
         let domain = protection_domain(thread, class).filter(is_new);
         domains.extend(domain.map(Obj::handle));
     };
-    let privileged = thread.find_frame(|frame| {
-        add_domain(frame.method.class);
-        (frame.method.name() == b"executePrivileged" && frame.method.class.name == CONTROLLER.as_bytes()).then_some(())
-    });
-    let call = privileged.and_then(|()| {
+    let recorded_call = || {
         let calls = attachment(thread).privileged.0.borrow();
         calls.last().map(|(context, caller)| (context.as_deref().map(|context| thread.get(context).handle()), *caller))
+    };
+    let mut seeks_caller = false;
+    let call = thread.find_frame(|frame| {
+        if seeks_caller {
+            return (!frame.is_plumbing()).then_some((None, Some(frame.method.class)));
+        }
+        add_domain(frame.method.class);
+        let name = (frame.method.class.name == CONTROLLER.as_bytes()).then(|| frame.method.name())?;
+        seeks_caller = name == b"doPrivileged" && frame.method.argument_slots == 1;
+        (name == b"executePrivileged").then(|| recorded_call().unwrap_or_default())
     });
+    let is_privileged = call.is_some() || seeks_caller;
     let (outer, caller) = call.unwrap_or_default();
     caller.into_iter().for_each(add_domain);
-    if domains.is_empty() && privileged.is_some() && outer.is_none() {
+    if domains.is_empty() && is_privileged && outer.is_none() {
         return Ok(None);
     }
     let (domain_class, class) = (
@@ -94,7 +102,7 @@ fn stack_context(thread: &mut Thread) -> Result<Option<Handle>> {
     let context = thread.get(&made);
     context.set_ref("context", domains.map(|domains| thread.get(&domains)));
     context.set_ref("privilegedContext", outer.map(|outer| thread.get(&outer)));
-    context.set("isPrivileged", privileged.is_some());
+    context.set("isPrivileged", is_privileged);
     context.set("isAuthorized", true);
     Ok(Some(made))
 }

@@ -1,7 +1,9 @@
 //! `BigInteger`'s inner loops.
+#![allow(unsafe_code)]
 
+use merapi_classfile::BasicType;
 use merapi_intrinsics::big_integer::{MAX_MONTGOMERY_WORDS, montgomery_product, multiply, multiply_add};
-use merapi_runtime::Thread;
+use merapi_runtime::{Obj, Thread};
 use smallvec::SmallVec;
 
 use crate::binding::{Array, Shortcut, shortcut, span};
@@ -20,15 +22,27 @@ fn first(words: Words, count: i32) -> Option<&'static [u32]> {
     words.all().get(span(0, count)?)
 }
 
-fn product(_: &Thread, left: Words, left_count: i32, right: Words, right_count: i32, result: Words) -> Option<Words> {
+/// Some JDKs leave it to this method to make the result.
+fn product(
+    thread: &'static Thread,
+    left: Words,
+    left_count: i32,
+    right: Words,
+    right_count: i32,
+    result: Option<Obj<'static>>,
+) -> Option<Words> {
+    let new = || thread.try_new_array_of(thread.known().of_type(BasicType::Int), left_count.checked_add(right_count)?);
+    // SAFETY: the descriptor makes a given result an `int[]`.
+    let result = unsafe { Words::of(result.or_else(new)?) };
     let output = result.view_mut(&[left.object(), right.object()])?;
     let (left, right) = (first(left, left_count)?, first(right, right_count)?);
     multiply(left, right, output.get_mut(..left.len() + right.len())?);
     Some(result)
 }
 
-fn square(thread: &Thread, words: Words, count: i32, result: Words, result_count: i32) -> Option<Words> {
-    (count.checked_mul(2)? == result_count).then(|| product(thread, words, count, words, count, result))?
+fn square(thread: &'static Thread, words: Words, count: i32, result: Words, result_count: i32) -> Option<Words> {
+    (count.checked_mul(2)? == result_count)
+        .then(|| product(thread, words, count, words, count, Some(result.object())))?
 }
 
 /// `offset` counts from the least significant end of `sum`.

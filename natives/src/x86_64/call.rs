@@ -4,8 +4,6 @@
 use std::arch::naked_asm;
 use std::mem::offset_of;
 
-use smallvec::SmallVec;
-
 use super::Storage;
 
 const INTEGER_REGISTERS: usize = 6;
@@ -44,7 +42,7 @@ pub(crate) struct Call {
     registers: Registers,
     integers_used: usize,
     floats_used: usize,
-    stack: SmallVec<[u64; 8]>,
+    stack: Vec<u64>,
 }
 
 impl Call {
@@ -67,16 +65,20 @@ impl Call {
     }
 
     /// Puts a value where the class library's own analysis of a signature wants it.
+    #[inline(always)]
     pub(crate) fn put(&mut self, storage: Storage, bits: u64) {
         match storage {
             Storage::Integer(index) => self.registers.integers[index] = bits,
             Storage::Float(index) => self.registers.floats[index] = bits,
-            Storage::Stack { offset, size } => {
-                self.stack.resize(self.stack.len().max(offset / 8 + 1), 0);
-                self.stack[offset / 8] |= (bits & u64::MAX >> (64 - 8 * size)) << (offset % 8 * 8);
-            }
+            Storage::Stack { offset, size } => self.put_on_stack(offset, size, bits),
             Storage::Target | Storage::ResultBuffer | Storage::CapturedState | Storage::Unused => {}
         }
+    }
+
+    #[cold]
+    fn put_on_stack(&mut self, offset: usize, size: usize, bits: u64) {
+        self.stack.resize(self.stack.len().max(offset / 8 + 1), 0);
+        self.stack[offset / 8] |= (bits & u64::MAX >> (64 - 8 * size)) << (offset % 8 * 8);
     }
 
     /// Makes the call, and returns the result registers.
@@ -84,10 +86,10 @@ impl Call {
     /// # Safety
     /// `function` is a C function that takes these arguments, and whose own contract they meet.
     #[inline]
-    pub(crate) unsafe fn invoke(&mut self, function: usize) -> &Registers {
+    pub(crate) unsafe fn invoke(&mut self, function: usize) -> &mut Registers {
         // SAFETY: the registers and the stack words are ours; the caller vouches for the function.
         unsafe { trampoline(function, &mut self.registers, self.stack.as_ptr(), self.stack.len()) };
-        &self.registers
+        &mut self.registers
     }
 }
 

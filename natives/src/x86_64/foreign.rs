@@ -54,6 +54,7 @@ impl Storage {
 }
 
 impl Registers {
+    #[inline]
     pub(crate) fn at(&mut self, storage: Storage) -> Option<&mut u64> {
         match storage {
             Storage::Integer(index) => self.integers.get_mut(index),

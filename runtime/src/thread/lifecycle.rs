@@ -100,6 +100,8 @@ impl Thread {
     /// # Safety
     /// The thread is in a safe region, and stays where it is until it retires.
     unsafe fn enlist(&self) {
+        // SAFETY: the thread stays where it is until it retires.
+        unsafe { Thread::direct_faults_to(Some(self)) };
         let mut roster = self.vm().safepoints.roster.lock();
         self.vm().heap().attach(self.mutator());
         roster.threads.push(Listed(self.into()));
@@ -110,6 +112,8 @@ impl Thread {
     unsafe fn retire(&mut self) {
         self.end_java_thread();
         self.attachment.take();
+        // SAFETY: nothing is named.
+        unsafe { Thread::direct_faults_to(None) };
         let vm = self.vm();
         self.become_safe();
         let mut roster = vm.safepoints.roster.lock();

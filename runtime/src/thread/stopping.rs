@@ -31,8 +31,13 @@ impl Thread {
     }
 
     /// Throws what [`Thread::stop_thread`] has asked for, if anything.
-    #[inline]
+    #[inline(always)]
     pub fn check_stop(&self) -> Result<()> {
+        if self.stop_exception.get().is_none() { Ok(()) } else { self.throw_stop() }
+    }
+
+    #[cold]
+    fn throw_stop(&self) -> Result<()> {
         // SAFETY: the slot is one of the thread's roots.
         let Some(exception) = (unsafe { self.read_root(&self.stop_exception) }) else { return Ok(()) };
         self.stop_exception.set(None);

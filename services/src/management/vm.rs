@@ -39,6 +39,7 @@ const VM_MANAGEMENT: &[Binding] = &[
     getter!("getUnloadedClassCount", |vm| vm.registry.counts().1 as i64),
     getter!("getVerboseClass", |vm| vm.options.log_classes),
     getter!("getVerboseGC", |vm| vm.extension::<Verbosity>().is_on()),
+    getter!("getTotalCompileTime", |vm| vm.code_cache().map_or(0, |code| code.time_spent().as_millis() as i64)),
     getter!("getProcessId", |_| std::process::id() as i32),
     getter!("getUptime0", |vm| vm.started.elapsed().as_millis() as i64),
     getter!("getStartupTime", |vm| SystemTime::UNIX_EPOCH
@@ -52,8 +53,8 @@ const VM_MANAGEMENT: &[Binding] = &[
     getter!("getDaemonThreadCount", |vm| vm.thread_counts().daemons as i32),
 ];
 
-/// That of compilation time stays false.
-const SUPPORTED: [&str; 8] = [
+const SUPPORTED: [&str; 9] = [
+    "compTimeMonitoringSupport",
     "remoteDiagnosticCommandsSupport",
     "threadContentionMonitoringSupport",
     "currentThreadCpuTimeSupport",

@@ -18,7 +18,9 @@ impl Region<'_> {
                 let node = &self.graph[value];
                 let is_free = node.args.iter().all(|&arg| self.is_invariant(arg) && !tested.contains(&arg));
                 let hoisting = match node.op {
-                    Op::Guard(.., reason) if is_free => self.hoisting_for(block, reason),
+                    Op::Guard(test, _, reason) if is_free && test != Test::HasFaulted => {
+                        self.hoisting_for(block, reason)
+                    }
                     _ => None,
                 };
                 let pays = match node.op {

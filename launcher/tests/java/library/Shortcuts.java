@@ -48,7 +48,7 @@ public class Shortcuts {
 
     static void bigIntegers() {
         Random random = new Random(7);
-        for (int bits : new int[] {33, 64, 65, 500, 1024, 2100}) {
+        for (int bits : new int[] {33, 64, 65, 256, 500, 1024, 2100}) {
             BigInteger a = new BigInteger(bits, random), full = BigInteger.ONE.shiftLeft(bits).subtract(BigInteger.ONE);
             BigInteger modulus = new BigInteger(bits, random).setBit(0);
             mix(() -> List.of(a.multiply(full), full.pow(2), a.modPow(full, modulus), modulus.subtract(BigInteger.ONE).modPow(a, full)));

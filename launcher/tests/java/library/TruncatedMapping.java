@@ -13,7 +13,6 @@ public class TruncatedMapping {
             file.setLength(1 << 16);
             MappedByteBuffer buffer = file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, 1 << 16);
             file.setLength(0);
-            // The error may come as late as the next call into native code.
             perform("read", () -> { buffer.getLong(8192); file.length(); });
             perform("write", () -> { buffer.putShort(8192, (short) 1); file.length(); });
             perform("copy", () -> { buffer.get(0, new byte[1 << 16]); file.length(); });
