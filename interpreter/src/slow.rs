@@ -237,6 +237,9 @@ impl<'t> Site<'t> {
                 self.thread.check_implements(receiver, named)?;
                 self.thread.select_method(method, receiver)?
             }
+            (CallTarget::Checked { method, required }, Some(receiver)) if kind == InvokeKind::Special => {
+                self.thread.check_special_receiver(receiver, required).map(|()| method)?
+            }
             (CallTarget::Checked { method, required }, Some(receiver)) => {
                 self.thread.check_implements(receiver, required).map(|()| method)?
             }

@@ -53,10 +53,12 @@ pub(super) const LONG: &[Shortcut] = functions! {
     "rotateLeft" "(JI)J" |x: i64, distance: i32| x.rotate_left(distance as u32);
 };
 
-/// C's `pow`, but for Java's rule on powers of one, and for squares, which programs expect to equal the product.
+/// C's `pow`, but for Java's rule on powers of one, and for squares and roots, which programs expect to equal the
+/// product and `sqrt`.
 fn power(x: f64, y: f64) -> f64 {
     match y {
         2.0 => x * x,
+        0.5 if x > 0.0 => x.sqrt(),
         _ if x.abs() == 1.0 && !y.is_finite() => f64::NAN,
         _ => x.powf(y),
     }

@@ -95,6 +95,16 @@ impl Thread {
         Err(self.raise(LinkError::incompatible(message)))
     }
 
+    /// Throws `IllegalAccessError` unless the receiver of an `invokespecial` in the interface `user` implements it.
+    /// The verifier cannot see to that, as it lets any object pass for an interface.
+    pub fn check_special_receiver(&mut self, receiver: ClassRef, user: ClassRef) -> Result<()> {
+        if receiver.is_subtype_of(user) {
+            return Ok(());
+        }
+        let message = format!("Receiver class {receiver} must be the current class or a subtype of interface {user}");
+        Err(self.raise(LinkError::illegal_access(message)))
+    }
+
     /// The method, never an abstract one, that a virtual or interface call of `resolved` runs on an instance of
     /// `receiver`. It fills the class's interface table.
     pub fn select_method(&mut self, resolved: MethodRef, receiver: ClassRef) -> Result<MethodRef> {

@@ -75,6 +75,9 @@ public class Shortcuts {
 
     static void numbers() {
         double[] values = {0.0, -0.0, 0.5, -0.5, 1, -1, 2.5, Double.NaN, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY, 0x1.81ae0dffa3b33p959};
+        for (int i = 1; i < 2000; i++) {
+            if (Math.pow(1.0 / i, 0.5) != Math.sqrt(1.0 / i)) throw new AssertionError("the root of 1/" + i);
+        }
         for (double x : values) for (double y : values) {
             // Transcendental results may differ from the strict ones by an ulp, which a float does not show.
             mix(() -> List.of((float) Math.pow(x, y), (float) Math.sin(x), (float) Math.cos(x), (float) Math.log(x), (float) Math.exp(x)));

@@ -1,4 +1,5 @@
-// A frame with every possible local, a hidden class's own name, and a cycle of superclasses loaded by two threads.
+// A frame with every possible local, a hidden class's own name, an interface's call on a stranger,
+// and a cycle of superclasses loaded by two threads.
 import static support.ClassBytes.*;
 import static support.Out.attempt;
 import static support.Out.show;
@@ -37,6 +38,13 @@ public class CornersOfLinking {
 
         ClassBytes selfish = new ClassBytes(52, "Selfish", OBJECT).method(PUBLIC, "self", "()LSelfish;", "aload_0 areturn");
         attempt("hidden class in its own descriptor", () -> MethodHandles.lookup().defineHiddenClass(selfish.bytes(), true));
+
+        ClassBytes face = new ClassBytes(55, "Face", OBJECT).asInterface()
+                .method(PRIVATE, "own", "()I", "iconst_1 ireturn")
+                .function("special", "()I", "ldc 'stranger invokespecial interface Face.own:()I ireturn")
+                .function("virtual", "()I", "ldc 'stranger invokeinterface Face.own:()I 1 ireturn");
+        attempt("invokespecial on a stranger", () -> new Loader(face).call("Face", "special"));
+        attempt("invokeinterface on a stranger", () -> new Loader(face).call("Face", "virtual"));
 
         Crossing loader = new Crossing();
         ExecutorService pool = Executors.newFixedThreadPool(2);
