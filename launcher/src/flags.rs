@@ -240,6 +240,13 @@ mod tests {
     }
 
     #[test]
+    fn a_flag_of_hotspots_sets_the_one_that_does_its_job() {
+        let mut flags = Flags::default();
+        ["G1PeriodicGCInterval=3000", "+AlwaysTenure"].into_iter().for_each(|text| flags.apply(text).unwrap());
+        assert_eq!((flags.heap.idle_millis, flags.heap.max_tenuring_threshold), (3000, Some(0)));
+    }
+
+    #[test]
     fn a_misspelt_flag_gets_a_suggestion() {
         assert!(refusal("MaxDirectMemorysiz=1m").contains("Did you mean 'MaxDirectMemorySize'?"));
     }

@@ -41,7 +41,6 @@ fn tool_options(options: &VmOptions) -> ToolOptions {
         // Without a handler, a tool's SIGQUIT would end the process.
         listen_unasked: flags.start_attach_listener || options.flags.runtime.reduce_signal_usage,
         attach_agents: flags.dynamic_agent_loading,
-        heap_dump_on_out_of_memory: flags.heap_dump_on_out_of_memory.then(|| flags.heap_dump_path.clone()),
         command_on_out_of_memory: if_given(&flags.on_out_of_memory),
         crash_on_out_of_memory: flags.crash_on_out_of_memory,
         gc_report: if_given(&flags.gc_report),

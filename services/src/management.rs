@@ -17,7 +17,7 @@ use merapi_runtime::{Handle, Result, Thread, Vm};
 pub(crate) use self::statistics::{pools, totals};
 pub(crate) use self::thread_dump::{print_thread_dump, thread_dump};
 pub use self::vm_flags::VmFlag;
-pub(crate) use self::vm_flags::{vm_flag, vm_flags};
+pub(crate) use self::vm_flags::{DUMP_PATH, DUMP_SWITCH, set_vm_flag, vm_flag, vm_flags};
 
 /// The tables to give to [`JdkNatives::new`](merapi_natives::JdkNatives::new).
 pub const NATIVES: &[&[NativeClass]] = &[

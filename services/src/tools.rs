@@ -40,9 +40,7 @@ pub struct ToolOptions {
     pub listen_unasked: bool,
     /// Whether they may load Java agents.
     pub attach_agents: bool,
-    /// The file or folder for a heap dump when memory first runs out, if one is wanted.
-    pub heap_dump_on_out_of_memory: Option<String>,
-    /// Shell commands to run then.
+    /// Shell commands to run when memory first runs out.
     pub command_on_out_of_memory: Option<String>,
     /// Whether to abort then.
     pub crash_on_out_of_memory: bool,

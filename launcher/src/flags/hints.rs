@@ -39,7 +39,7 @@ const HINTS: &[&str] = &[
      CMSParallelRemarkEnabled CMSParallelSurvivorRemarkEnabled CMSPrecleaningEnabled CMSScavengeBeforeRemark \
      CMSScheduleRemarkEdenPenetration CMSScheduleRemarkEdenSizeThreshold CMSTriggerInterval CMSTriggerRatio \
      CMSWaitDuration ParallelCMSThreads UseCMSCompactAtFullCollection",
-    "G1Conc* G1ConfidencePercent G1EagerReclaimHumongousObjects G1OldCSetRegionThresholdPercent G1PeriodicGCInterval \
+    "G1Conc* G1ConfidencePercent G1EagerReclaimHumongousObjects G1OldCSetRegionThresholdPercent \
      G1PeriodicGCInvokesConcurrent G1PeriodicGCSystemLoadThreshold G1RefProcDrainInterval G1RSet* G1SATB* \
      G1UpdateBufferSize G1UseAdaptiveConcRefinement G1UseAdaptiveIHOP G1UsePreventiveGC",
     "AggressiveOpts AliasLevel AlignVector AllowVectorizeOnDemand AlwaysCompileLoopMethods ArrayCopyLoadStoreMaxElem \
@@ -140,6 +140,9 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 
 /// How Merapi's flags say what one of HotSpot's does.
 pub(super) fn own_spelling(text: &str) -> Option<String> {
+    if let Some(millis) = text.strip_prefix("G1PeriodicGCInterval=") {
+        return Some(format!("IdleGCMillis={millis}"));
+    }
     match text.split_once("RAMFraction=") {
         Some((size @ ("Max" | "Initial"), fraction)) => {
             Some(format!("{size}RAMPercentage={}", 100.0 / f64::from(fraction.parse::<NonZeroU32>().ok()?.get())))

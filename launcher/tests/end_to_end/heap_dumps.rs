@@ -95,13 +95,15 @@ impl<'a> Dump<'a> {
 
     /// What the roots lead to, all of which must be in the dump.
     fn reachable(&self) -> HashSet<Id> {
-        let (mut reached, mut open) = (HashSet::new(), self.roots.clone());
-        while let Some(object) = open.pop() {
+        let mut open: Vec<_> = self.roots.iter().map(|&root| ("a root", root)).collect();
+        let mut reached = HashSet::new();
+        while let Some((field, object)) = open.pop() {
             let is_array = self.object_arrays.contains_key(&object) || self.primitive_arrays.contains_key(&object);
-            assert!(is_array || self.instances.contains_key(&object) || self.classes.contains_key(&object), "{object}");
+            let is_there = is_array || self.instances.contains_key(&object) || self.classes.contains_key(&object);
+            assert!(is_there, "{field} leads to {object}, which is missing");
             if reached.insert(object) {
-                open.extend(self.references(object).map(|(_, target)| target));
-                open.extend(self.object_arrays.get(&object).into_iter().flatten());
+                open.extend(self.references(object));
+                open.extend(self.object_arrays.get(&object).into_iter().flatten().map(|&to| ("an element", to)));
             }
         }
         reached
@@ -129,6 +131,7 @@ pub fn check_dump_of_patient(file: &Path) {
 #[test]
 fn every_collector_dumps_its_heap_for_a_tool() {
     for (turn, (jdk, (_, pair))) in JDKS.iter().cycle().zip(PAIRS).enumerate() {
+        println!("{pair} on {}", jdk.home.display());
         let patient = Patient::start(jdk, pair);
         let (name, arguments) =
             [("jcmd", "PID GC.heap_dump heap.hprof"), ("jmap", "-dump:live,file=heap.hprof PID")][turn % 2];
@@ -161,4 +164,34 @@ fn running_out_of_memory_dumps_the_heap_and_runs_a_command() {
         second.status == Some(1) && second.stdout.contains("Unable to create full.hprof: File exists"),
         "{second:?}"
     );
+}
+
+#[test]
+fn a_running_vm_can_be_asked_for_that_dump() {
+    for jdk in JDKS.iter() {
+        let scratch = Scratch::new();
+        let hoard = |flag| {
+            run(merapi(jdk)
+                .current_dir(&scratch.0)
+                .args(["-Xmx16m", "-cp"])
+                .arg(classes())
+                .args(["Hoarder", "all", flag]))
+        };
+        hoard("UseG1GC").failed_with("is not writeable");
+        hoard("HeapDumpOnOutOfMemoryError").failed_with("OutOfMemoryError");
+        let dump = scratch.0.read_dir().unwrap().next().unwrap().unwrap();
+        assert!(dump.file_name().to_string_lossy().starts_with("java_pid"), "{dump:?}");
+        Dump::parse(&std::fs::read(dump.path()).unwrap()).class("Hoarder");
+    }
+}
+
+#[test]
+fn a_class_that_is_being_defined_leaves_no_hole() {
+    let scratch = Scratch::new();
+    run(merapi(&JDKS[0]).current_dir(&scratch.0).arg("-cp").arg(classes()).args(["Definer", "20"])).succeeded();
+    for number in 0..20 {
+        let bytes = std::fs::read(scratch.0.join(format!("{number}.hprof"))).unwrap();
+        let dump = Dump::parse(&bytes);
+        assert!(dump.reachable().contains(&dump.class("Definer")));
+    }
 }

@@ -132,6 +132,9 @@ fn the_command_line_tools_see_inside() {
         assert_has(&examine("jcmd", "PID GC.heap_info"), &["Eden Space", "Metaspace", "used "]);
         assert_has(&examine("jcmd", "PID VM.flags"), &["-XX:MaxHeapSize=67108864 ", pair]);
         assert_eq!(examine("jinfo", "-flag MaxHeapSize PID").trim(), "-XX:MaxHeapSize=67108864");
+        examine("jinfo", "-flag +HeapDumpOnOutOfMemoryError PID");
+        examine("jcmd", "PID VM.set_flag HeapDumpPath dumps");
+        assert_has(&examine("jcmd", "PID VM.flags"), &["-XX:+HeapDumpOnOutOfMemoryError ", "-XX:HeapDumpPath=dumps "]);
         let refusal = run(tool(jdk, "jcmd").args([&patient.pid, "JFR.start"]));
         refusal.failed_with("Unknown diagnostic command JFR.start");
 

@@ -1,12 +1,18 @@
-//! `HotSpotDiagnosticMXBean`'s heap dumps, and its view of the flags, none of which can change while the VM runs.
+//! `HotSpotDiagnosticMXBean`'s heap dumps, and its view of the flags, two of which can change while the VM runs.
 
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use merapi_natives::binding::{NativeClass, class, full, ignored};
 use merapi_runtime::{Handle, Result, Root, Thread, Vm, args};
+use parking_lot::Mutex;
 
 use super::string_array;
 use crate::tools::dump_heap;
+
+pub(crate) const DUMP_SWITCH: &str = "HeapDumpOnOutOfMemoryError";
+pub(crate) const DUMP_PATH: &str = "HeapDumpPath";
+const WRITABLE: [&str; 2] = [DUMP_SWITCH, DUMP_PATH];
 
 pub(super) const NATIVES: &[NativeClass] = &[
     class(
@@ -18,6 +24,11 @@ pub(super) const NATIVES: &[NativeClass] = &[
                 string_array(thread, vm_flags(thread.vm()).iter().map(|flag| flag.name))
             }),
             full("getFlags", describe),
+            // The bean is given every value as text, and so sets it as text.
+            full("setStringValue", |thread: &mut Thread, name: String, value: String| {
+                set_vm_flag(thread.vm(), &name, &value)
+                    .map_err(|problem| thread.throw("java/lang/IllegalArgumentException", problem))
+            }),
         ],
     ),
     class(
@@ -50,17 +61,39 @@ impl VmFlag {
         }
     }
 
-    /// Whether the options or the VM chose it. The collectors that the VM passed over do not count.
+    /// Whether the options, a tool or the VM chose it. The collectors that the VM passed over do not count.
     pub(crate) fn is_chosen(&self) -> bool {
-        self.origin == "VM_CREATION" || self.origin == "ERGONOMIC" && self.value != "false"
+        self.origin != "DEFAULT" && (self.origin != "ERGONOMIC" || self.value != "false")
     }
 }
 
 #[derive(Default)]
 pub(super) struct FlagSource(pub(super) OnceLock<Box<dyn Fn() -> Vec<VmFlag> + Send + Sync>>);
 
+/// The values that tools have set.
+#[derive(Default)]
+struct Changes(Mutex<HashMap<&'static str, String>>);
+
 pub(crate) fn vm_flags(vm: &Vm) -> Vec<VmFlag> {
-    vm.extension::<FlagSource>().0.get().map_or_else(Vec::new, |list| list())
+    let flags = vm.extension::<FlagSource>().0.get().map_or_else(Vec::new, |list| list());
+    let changes = vm.extension::<Changes>().0.lock();
+    let current = |flag: VmFlag| match changes.get(flag.name) {
+        Some(value) => VmFlag { value: value.clone(), origin: "MANAGEMENT", ..flag },
+        None => flag,
+    };
+    flags.into_iter().map(current).collect()
+}
+
+pub(crate) fn set_vm_flag(vm: &Vm, name: &str, value: &str) -> std::result::Result<(), String> {
+    let (name, value) = match (name, &*value.to_ascii_lowercase()) {
+        (DUMP_PATH, _) => (DUMP_PATH, value),
+        (DUMP_SWITCH, "true" | "1") => (DUMP_SWITCH, "true"),
+        (DUMP_SWITCH, "false" | "0") => (DUMP_SWITCH, "false"),
+        (DUMP_SWITCH, _) => return Err(format!("{name} is true or false, not '{value}'")),
+        _ => return Err(format!("flag '{name}' cannot be changed: only {} can", WRITABLE.join(" and "))),
+    };
+    vm.extension::<Changes>().0.lock().insert(name, value.to_owned());
+    Ok(())
 }
 
 pub(crate) fn vm_flag(vm: &Vm, name: &str) -> Option<VmFlag> {
@@ -91,5 +124,6 @@ fn new_flag(thread: &mut Thread, flag: &VmFlag) -> Result<Handle> {
         thread.call_static("com/sun/management/VMOption$Origin", "valueOf", descriptor, args![&origin])?.object();
     let class = thread.boot_class("com/sun/management/internal/Flag")?;
     let descriptor = "(Ljava/lang/String;Ljava/lang/Object;ZZLcom/sun/management/VMOption$Origin;)V";
-    thread.construct(class, descriptor, args![&name, &value, false, false, origin.as_deref()])
+    let is_writable = WRITABLE.contains(&flag.name);
+    thread.construct(class, descriptor, args![&name, &value, is_writable, is_writable, origin.as_deref()])
 }

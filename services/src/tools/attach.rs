@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use super::{Answer, Failure, MEETING_PLACE, await_boot, commands, dump_heap, histogram};
 use crate::linux;
-use crate::management::{print_thread_dump, thread_dump, vm_flag};
+use crate::management::{print_thread_dump, set_vm_flag, thread_dump, vm_flag};
 
 const PROTOCOL_VERSION: &str = "1";
 const FAILED: i32 = -1;
@@ -126,7 +126,7 @@ fn perform(thread: &mut Thread, operation: &str, [first, second, third]: &[Strin
         "dumpheap" if third.is_empty() => Ok(dump_heap(thread, first.as_ref(), second != "-all")?),
         "dumpheap" => Err("Merapi cannot compress a heap dump: leave out gz=".to_owned().into()),
         "printflag" => Ok(vm_flag(thread.vm(), first).ok_or(format!("no such flag '{first}'"))?.as_option() + "\n"),
-        "setflag" => Err(format!("flag '{first}' cannot be changed: Merapi's flags are fixed once it runs").into()),
+        "setflag" => Ok(set_vm_flag(thread.vm(), first, second).map(|()| String::new())?),
         "load" if first == "instrument" => commands::load_agent(thread, third),
         "load" => Err(commands::refuse_native_agent(first)),
         _ => Err(format!("Operation {operation} not recognized!").into()),

@@ -10,7 +10,7 @@ use merapi_runtime::{Arg, Handle, Thread, args};
 pub(crate) use super::arguments::Parameter;
 use super::arguments::{Arguments, words};
 use super::{Answer, Failure, dump_heap, expand_path, gc_report, histogram, options, property};
-use crate::management::{pools, thread_dump, vm_flags};
+use crate::management::{pools, set_vm_flag, thread_dump, vm_flags};
 
 /// A diagnostic command.
 pub(crate) struct Command {
@@ -91,6 +91,11 @@ pub(crate) const COMMANDS: &[Command] = &[
     remote("VM.command_line", "Show the options and the program.", command_line),
     remote("VM.flags", "Show the flags that were set or chosen.", flags)
         .taking(&[parameter("-all", "Show every flag, one a line.")]),
+    local("VM.set_flag", "Set HeapDumpOnOutOfMemoryError or HeapDumpPath.", |thread, arguments| {
+        let value = arguments.values.get(1).map_or("", String::as_str);
+        Ok(set_vm_flag(thread.vm(), arguments.first("name")?, value).map(|()| String::new())?)
+    })
+    .taking(&[parameter("name", "The flag."), parameter("value", "Its new value.")]),
     remote("VM.system_properties", "Show the system properties.", |thread, _| system_properties(thread)),
     remote("VM.uptime", "Show how long the VM has run.", |thread, _| {
         Ok(format!("{:.3} s\n", thread.vm().started.elapsed().as_secs_f64()))

@@ -1,6 +1,7 @@
 //! Writing the heap, its classes and the threads' stacks in the HPROF format. An object's id is its address.
 #![allow(unsafe_code)]
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -69,12 +70,11 @@ impl Dump<'_> {
         threads.iter().for_each(|&(number, thread)| self.write_trace(number, thread, &mut frames));
 
         classes.iter().zip(statics).for_each(|(class, statics)| self.write_class(class, &statics));
-        for class in known.primitives {
-            self.write_instance(known.class, self.thread.mirror(class).raw());
-        }
+        // The mirror of a primitive type, or of a class that is still being defined, is an instance like any other.
+        let written: HashSet<u64> = classes.iter().map(|class| self.class_id(class)).collect();
         heap.for_each_object(|class, object| match class.kind {
             ClassKind::Array(ty) => self.write_array(class, ty, object),
-            _ if class == known.class => {}
+            _ if class == known.class && written.contains(&(object.address().0 as u64)) => {}
             _ => self.write_instance(class, object),
         });
 

@@ -5,20 +5,24 @@ use std::process::Command;
 use merapi_runtime::{Thread, Vm, log_line};
 
 use super::{ToolOptions, dump_heap, expand, expand_path};
+use crate::management::{DUMP_PATH, DUMP_SWITCH, vm_flag};
 
 pub(super) fn prepare(vm: &Vm, options: &'static ToolOptions) {
-    let ToolOptions { heap_dump_on_out_of_memory: dump, command_on_out_of_memory: command, .. } = options;
-    if dump.is_some() || command.is_some() || options.crash_on_out_of_memory {
-        vm.on_out_of_memory(|thread, message| {
+    vm.on_out_of_memory(|thread, message| {
+        // A tool may have set these since the start.
+        let [switch, path] = [DUMP_SWITCH, DUMP_PATH].map(|name| vm_flag(thread.vm(), name).map(|flag| flag.value));
+        let (dump, command) =
+            (path.filter(|_| switch.is_some_and(|on| on == "true")), &options.command_on_out_of_memory);
+        if dump.is_some() || command.is_some() || options.crash_on_out_of_memory {
             log_line!("java.lang.OutOfMemoryError: {message}");
-            dump.iter().for_each(|path| dump_to(thread, path));
-            command.iter().for_each(|command| thread.blocking(|| run(&expand(command))));
-            if options.crash_on_out_of_memory {
-                log_line!("Aborting due to java.lang.OutOfMemoryError: {message}");
-                std::process::abort();
-            }
-        });
-    }
+        }
+        dump.iter().for_each(|path| dump_to(thread, path));
+        command.iter().for_each(|command| thread.blocking(|| run(&expand(command))));
+        if options.crash_on_out_of_memory {
+            log_line!("Aborting due to java.lang.OutOfMemoryError: {message}");
+            std::process::abort();
+        }
+    });
 }
 
 /// A folder gets a file with the process's id in its name.
