@@ -68,11 +68,6 @@ impl Registry {
         self.table.get(id.0 as usize)?.class()
     }
 
-    /// Where calls of a method go before it has ever run.
-    pub fn entry_points(&self) -> EntryPoints {
-        self.entries
-    }
-
     /// Adds a loader.
     pub fn new_loader(&self, kind: LoaderKind, description: String, parent_description: Option<String>) -> LoaderRef {
         let loader = Loader::new(kind, description, parent_description);

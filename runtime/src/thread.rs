@@ -77,8 +77,6 @@ impl Thread {
     pub const MUTATOR_OFFSET: usize = offset_of!(Thread, mutator);
     /// The offset of the word that the stack pointer must not be below. A pending stop makes it all ones.
     pub const STACK_LIMIT_OFFSET: usize = offset_of!(Thread, stack_limit);
-    /// The offset of the pointer to the newest [`Activation`].
-    pub const TOP_ACTIVATION_OFFSET: usize = offset_of!(Thread, stack.top);
     /// The offset of the address of the table of [`Dispatch`] entries.
     pub const DISPATCH_TABLE_OFFSET: usize = offset_of!(Thread, dispatch_table);
     /// The offset of the pointer to the first free [`LockEntry`](crate::LockEntry). The entry below it can always be
