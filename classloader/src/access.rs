@@ -84,11 +84,7 @@ impl Class {
         };
         let places = describe_places(self, declarer);
         let failed = [self, declarer].into_iter().filter(|_| flags & access::PRIVATE != 0);
-        let causes: String = failed
-            .filter_map(|class| {
-                Some(format!(", (the nest host of {class} did not resolve: {})", class.nest_host_error.get()?))
-            })
-            .collect();
+        let causes: String = failed.filter_map(|class| Some(format!(", ({})", class.nest_host_error.get()?))).collect();
         LinkError::illegal_access(format!("class {self} tried to access {visibility}{member} ({places}){causes}"))
     }
 }

@@ -99,7 +99,7 @@ pub struct Class {
     pub mirror: Link<Slot>,
     /// The nest host, once the runtime has determined it.
     pub nest_host: Link<Class>,
-    /// What resolving the nest host that the class names threw, for the errors that follow from it.
+    /// Why the nest host that the class names is not its host, for the errors that follow from it.
     pub nest_host_error: OnceLock<Box<str>>,
     /// The length of the longest chain of its supertypes.
     pub(crate) depth: u16,

@@ -6,6 +6,7 @@ mod initialize;
 mod link;
 mod load;
 mod mirror;
+mod nest;
 mod redefine;
 mod unload;
 mod verify;

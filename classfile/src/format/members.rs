@@ -53,8 +53,8 @@ impl<'a> ClassFile<'a> {
     }
 
     fn check_one_method(&self, method: &Member<'a>) -> Result<()> {
-        check_method(method.name, method.descriptor)?;
         require!(!self.is_interface() || method.name != CONSTRUCTOR, "Interface cannot have a method named <init>");
+        check_method(method.name, method.descriptor)?;
         if method.name != CLASS_INITIALIZER {
             self.check_method_flags(method)?;
         } else if self.since(major::JAVA_7) {

@@ -1,4 +1,4 @@
-//! Linking a class (JVMS 5.4), and finding its nest host.
+//! Linking a class (JVMS 5.4).
 
 use merapi_classloader::{ClassRef, ClassState, LinkError, MethodRef};
 
@@ -33,8 +33,9 @@ impl Thread {
         pairs.try_for_each(|(old, new)| self.constrain_override(old, new))?;
         // The library's own interfaces seldom name a class that needs a constraint. The first call imposes those.
         let interfaces = class.all_interfaces.iter().filter(|parent| !class.is_interface() && !parent.loader.is_boot());
-        let foreign = interfaces
-            .filter(|parent| class.superclasses().any(|own| own.loader != parent.loader && !own.loader.is_boot()));
+        let implementers = || class.superclasses().chain(class.all_interfaces.iter().copied());
+        let foreign =
+            interfaces.filter(|parent| implementers().any(|own| own.loader != parent.loader && !own.loader.is_boot()));
         let mut declared = foreign.flat_map(|parent| parent.methods()).filter(|method| method.is_virtual());
         declared.try_for_each(|old| class.select(old).map_or(Ok(()), |new| self.constrain_override(old, new)))
     }
@@ -46,34 +47,14 @@ impl Thread {
             self.raise(LinkError::linkage(format!(
                 "loader constraint violation for class {}: when selecting overriding method {new} the class loader {} \
                  of the selected method's type {0} and the class loader {} for its super type {} have different Class \
-                 objects for the type {ty} used in the signature",
-                new.class, ours.description, theirs.description, old.class
+                 objects for the type {ty} used in the signature ({}; {})",
+                new.class,
+                ours.description,
+                theirs.description,
+                old.class,
+                new.class.describe_origin(),
+                old.class.describe_origin()
             )))
         })
-    }
-
-    /// The host of a class's nest (JVMS 5.4.4): the class itself, unless it names a host that confirms it.
-    pub fn nest_host(&mut self, class: ClassRef) -> Result<ClassRef> {
-        const FIRST_WITH_NESTS: u16 = 55;
-        if let Some(host) = class.nest_host.get() {
-            return Ok(host);
-        }
-        let pool = class.pool().filter(|_| class.version() >= FIRST_WITH_NESTS);
-        let claim = pool.and_then(|pool| Some((pool, pool.file.attributes.nest_host(&pool.file.pool).ok()??)));
-        let claimed = match claim.map(|(pool, index)| self.resolve_class(pool, index)).transpose() {
-            Ok(claimed) => claimed,
-            Err(thrown) if self.pending_is("java/lang/VirtualMachineError") => return Err(thrown),
-            Err(_) => {
-                let description = self.describe_exception();
-                class.nest_host_error.get_or_init(|| description.lines().next().unwrap_or_default().into());
-                None
-            }
-        };
-        let confirms = |host: &ClassRef| {
-            let Some(file) = host.file().filter(|_| host.version() >= FIRST_WITH_NESTS) else { return false };
-            let mut members = file.attributes.nest_members(&file.pool).unwrap_or_default();
-            host.shares_package_with(class) && members.any(|index| file.pool.class_name(index) == Ok(class.name))
-        };
-        Ok(class.nest_host.publish(claimed.filter(confirms).unwrap_or(class)))
     }
 }

@@ -1,5 +1,5 @@
 // A frame with every possible local, a hidden class's own name, an interface's call on a stranger,
-// and a cycle of superclasses loaded by two threads.
+// a nest that disowns a member, and a cycle of superclasses loaded by two threads.
 import static support.ClassBytes.*;
 import static support.Out.attempt;
 import static support.Out.show;
@@ -45,6 +45,15 @@ public class CornersOfLinking {
                 .function("virtual", "()I", "ldc 'stranger invokeinterface Face.own:()I 1 ireturn");
         attempt("invokespecial on a stranger", () -> new Loader(face).call("Face", "special"));
         attempt("invokeinterface on a stranger", () -> new Loader(face).call("Face", "virtual"));
+
+        ClassBytes host = new ClassBytes(55, "Host", OBJECT).method(PRIVATE | STATIC, "secret", "()I", "iconst_1 ireturn");
+        ClassBytes guest = new ClassBytes(55, "Guest", OBJECT).function("pry", "()I", "invokestatic Host.secret:()I ireturn");
+        guest.attribute("NestHost", new Bytes().u2(guest.type("Host")));
+        try {
+            new Loader(host, guest).call("Guest", "pry");
+        } catch (Throwable error) {
+            show("a disowned member is told why", error.getCause().getMessage().contains("not listed as a nest member"));
+        }
 
         Crossing loader = new Crossing();
         ExecutorService pool = Executors.newFixedThreadPool(2);
