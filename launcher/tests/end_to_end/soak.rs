@@ -13,7 +13,8 @@ const FORCING: [&str; 7] = [
     "-XX:+ConcurrentCycleALot -XX:+PromotionFailureALot -XX:+ExplicitGCInvokesConcurrent",
     "-XX:+FullGCALot -XX:FullGCALotInterval=200003 -Xbatch",
     "-XX:CompileThreshold=20 -XX:Tier4InvocationThreshold=200 -XX:+VerifyBeforeGC",
-    "-XX:PretenureSizeThreshold=200 -XX:TieredStopAtLevel=1",
+    // The programs allocate arrays of 1 KiB until a young collection comes, so those must stay young.
+    "-XX:PretenureSizeThreshold=2000 -XX:TieredStopAtLevel=1",
 ];
 
 #[test]
