@@ -23,7 +23,7 @@ flag_group! {
 }
 
 impl CompilerFlags {
-    pub(crate) fn code_cache(&self) -> Result<Option<Box<dyn CodeCache>>> {
+    pub(crate) fn code_cache(&self, _cores: usize) -> Result<Option<Box<dyn CodeCache>>> {
         if self.use_compiler || self.compile_at_first_call {
             refuse!("Cannot compile: this build of Merapi lacks the `compiler` feature");
         }
