@@ -189,7 +189,9 @@ fn link(thread: &mut Thread, member: &Root, user: Option<ClassRef>) -> Result<()
     user.map_or(Ok(()), |user| user.check_class_access(named)).map_err(|error| thread.raise(error))?;
     thread.link(named)?;
     if kind.is_field() {
-        let field = thread.find_field(user, named, &name, &descriptor)?;
+        // The library checks access to a field itself, and would report a refusal from here as a missing field.
+        let field = thread.find_field(None, named, &name, &descriptor)?;
+        user.map_or(Ok(()), |user| thread.constrain_field_use(user, field))?;
         set_field(thread, member, field, matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic));
         return Ok(());
     }

@@ -45,9 +45,15 @@ impl Thread {
             if !self.can_access(user, named, field.class, field.flags())? {
                 return Err(self.raise(user.denied(field.class, field.flags(), format_args!("field {field}"))));
             }
-            self.constrain_use(user, field.class, descriptor, format_args!("field \"{}\"", names::text(name)))?;
+            self.constrain_field_use(user, field)?;
         }
         Ok(field)
+    }
+
+    /// Makes the loaders of a field's user and declarer agree on its type.
+    pub fn constrain_field_use(&mut self, user: ClassRef, field: FieldRef) -> Result<()> {
+        let name = names::text(field.name());
+        self.constrain_use(user, field.class, field.member.descriptor, format_args!("field \"{name}\""))
     }
 }
 

@@ -55,6 +55,12 @@ public class CornersOfLinking {
             show("a disowned member is told why", error.getCause().getMessage().contains("not listed as a nest member"));
         }
 
+        try {
+            MethodHandles.lookup().findGetter(String.class, "hash", int.class);
+        } catch (IllegalAccessException error) {
+            show("a private field is called private", error.getMessage().startsWith("member is private"));
+        }
+
         Crossing loader = new Crossing();
         ExecutorService pool = Executors.newFixedThreadPool(2);
         Future<?> hen = pool.submit(() -> Class.forName("Hen", false, loader)), egg = pool.submit(() -> Class.forName("Egg", false, loader));
