@@ -5,6 +5,8 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
+use memmap2::{Mmap, UncheckedAdvice};
+
 use crate::Key;
 
 const MAGIC: &[u8; 12] = b"Merapi cache";
@@ -47,7 +49,7 @@ impl Piece<'_> {
 
 /// A file that stays mapped for the life of the process.
 pub(crate) struct Mapped {
-    whole: &'static [u8],
+    whole: &'static Mmap,
     index: &'static [Entry],
 }
 
@@ -59,12 +61,22 @@ impl Mapped {
     #[allow(unsafe_code)]
     pub(crate) fn open(file: &File, identity: Key) -> io::Result<Mapped> {
         // SAFETY: only its owner can write the file, and Merapi replaces a file rather than change it.
-        let whole: &'static [u8] = Box::leak(Box::new(unsafe { memmap2::Mmap::map(file) }?));
+        let whole: &'static Mmap = Box::leak(Box::new(unsafe { Mmap::map(file) }?));
         let index = || {
             let (count, rest) = whole.strip_prefix(MAGIC)?.strip_prefix(identity.bytes())?.split_first_chunk()?;
             rest.as_chunks().0.get(..u32::from_le_bytes(*count) as usize)
         };
         index().map(|index| Mapped { whole, index }).ok_or_else(|| io::Error::other("it is damaged"))
+    }
+
+    /// Takes the pieces' pages out of the process. Those that are read again come back from the page cache.
+    #[allow(unsafe_code)]
+    pub(crate) fn release_pages(&self) {
+        let start = HEADER_BYTES + size_of_val(self.index);
+        // SAFETY: the mapping is a read-only view of a file that never changes, so it reads the same afterwards.
+        // A refusal only leaves the pages where they are.
+        let _ =
+            unsafe { self.whole.unchecked_advise_range(UncheckedAdvice::DontNeed, start, self.whole.len() - start) };
     }
 
     pub(crate) fn count(&self) -> usize {

@@ -5,6 +5,8 @@ use merapi_memory::{Address, HeapConfig, PAGE_BYTES, Span};
 
 /// The least that a generation can be.
 const SMALLEST_GENERATION_BYTES: usize = 8 * PAGE_BYTES;
+/// Every run that fills eden once pays for all of it in memory, so a generation that can grow by itself starts small.
+const FIRST_ADAPTIVE_YOUNG_BYTES: usize = 15 << 20;
 
 fn whole_pages(bytes: usize) -> usize {
     (bytes / PAGE_BYTES).max(1) * PAGE_BYTES
@@ -62,13 +64,15 @@ impl Layout {
         let initial_young =
             config.initial_young_bytes.unwrap_or(if initial == max { max_young } else { share(initial) });
         let initial_young = fit(initial_young, max).min(max_young);
+        let is_left_to_policy = resizes_survivors && config.initial_bytes.or(config.initial_young_bytes).is_none();
+        let first_young = if is_left_to_policy { initial_young.min(FIRST_ADAPTIVE_YOUNG_BYTES) } else { initial_young };
 
         let survivor_ratio = config.survivor_ratio as usize;
         let divide = |total: usize| YoungSizes::with_survivor(total, total / (survivor_ratio + 2));
         let max_old = max - max_young;
         let spare_addresses = if resizes_survivors { (MAX_HEAP_BYTES - max) / 2 } else { 0 };
         Self {
-            initial_young: divide(initial_young),
+            initial_young: divide(first_young),
             max_young: divide(max_young),
             initial_old: initial.saturating_sub(initial_young).clamp(SMALLEST_GENERATION_BYTES, max_old),
             max_old,
@@ -110,6 +114,15 @@ mod tests {
 
     fn fixed(max_bytes: usize) -> HeapConfig {
         HeapConfig { max_bytes, initial_bytes: Some(max_bytes), ..HeapConfig::default() }
+    }
+
+    #[test]
+    fn an_adaptive_young_generation_starts_small_unless_a_flag_sizes_it() {
+        let first = |config: HeapConfig, adapts| Layout::new(&config, adapts, None).initial_young.total() >> 20;
+        let default = || HeapConfig { max_bytes: 1 << 30, ..HeapConfig::default() };
+        assert_eq!([first(default(), true), first(default(), false)], [15, 32]);
+        assert_eq!(first(HeapConfig { initial_bytes: Some(96 << 20), ..default() }, true), 32);
+        assert_eq!(first(HeapConfig { initial_young_bytes: Some(40 << 20), ..default() }, true), 40);
     }
 
     #[test]
