@@ -29,8 +29,9 @@ use crate::{Options, Record, Refusal, Tier, Unit};
 /// How soon an idle compiler looks at the counters again, at first and after a long time without work.
 const SHORTEST_NAP: Duration = RANKING_PERIOD;
 const LONGEST_NAP: Duration = Duration::from_millis(128);
-/// How often the queue is sorted, and the counters are read.
+/// How often the queue is sorted, and the counters are read. Each is a cache miss, so that many more add a period.
 const RANKING_PERIOD: Duration = Duration::from_millis(4);
+const COUNTERS_PER_PERIOD: u32 = 512;
 /// Optimising a method costs more, and saves less on each call, than compiling an interpreted one.
 const COMPILED_CALLS_PER_CALL: u32 = 128;
 /// The interpreter counts in a method from this fraction of the compile threshold on.
@@ -76,8 +77,8 @@ pub trait Backend: Sync {
 #[derive(Default)]
 struct Work {
     queue: Vec<Task>,
-    /// The methods whose code counts its calls.
-    counting: Vec<(MethodRef, &'static Record)>,
+    /// The methods whose code counts its calls, each with its count when it was last read.
+    counting: Vec<(MethodRef, &'static Record, u32)>,
     ranked_at: Option<Instant>,
 }
 
@@ -227,7 +228,7 @@ impl Broker {
     pub fn forget(&self, is_dead: &dyn Fn(&Arena) -> bool) {
         let mut work = self.work.lock();
         work.queue.retain(|task| !is_dead(task.method.class.arena));
-        work.counting.retain(|(method, _)| !is_dead(method.class.arena));
+        work.counting.retain(|(method, ..)| !is_dead(method.class.arena));
     }
 
     fn claim(&self, task: Task) -> bool {
@@ -280,7 +281,8 @@ impl Broker {
 
     fn next_task(&self) -> Option<Task> {
         let mut work = self.work.lock();
-        if work.ranked_at.is_none_or(|moment| moment.elapsed() >= RANKING_PERIOD) {
+        let period = RANKING_PERIOD * (1 + work.counting.len() as u32 / COUNTERS_PER_PERIOD);
+        if work.ranked_at.is_none_or(|moment| moment.elapsed() >= period) {
             self.rank(&mut work);
         }
         self.load.set_waiting(work.queue.len().saturating_sub(1));
@@ -290,16 +292,22 @@ impl Broker {
     /// Queues the counting methods that have become hot, and puts the most urgent task last.
     fn rank(&self, work: &mut Work) {
         let threshold = self.load.threshold(Tier::Optimizing, self.options.optimize_threshold);
-        work.counting.retain(|(_, record)| record.is_counting.load(Relaxed));
-        for &(method, record) in &work.counting {
-            let runs = Record::interpreted_work(method).saturating_add(record.calls.load(Relaxed));
-            work.queue.extend(self.early_tasks(method, runs, Tier::Optimizing));
-        }
-        for (method, record) in work.counting.extract_if(.., |(_, record)| record.calls.load(Relaxed) >= threshold) {
-            record.is_counting.store(false, Relaxed);
-            let task = Task { method, loop_header: None, tier: Tier::Optimizing };
-            work.queue.extend(self.claim(task).then_some(task));
-        }
+        work.counting.retain_mut(|&mut (method, record, ref mut seen)| {
+            let calls = record.calls.load(Relaxed);
+            if !record.is_counting.load(Relaxed) {
+                return false;
+            }
+            if std::mem::replace(seen, calls) != calls {
+                let runs = Record::interpreted_work(method).saturating_add(calls);
+                work.queue.extend(self.early_tasks(method, runs, Tier::Optimizing));
+            }
+            if calls >= threshold {
+                record.is_counting.store(false, Relaxed);
+                let task = Task { method, loop_header: None, tier: Tier::Optimizing };
+                work.queue.extend(self.claim(task).then_some(task));
+            }
+            calls < threshold
+        });
         work.queue.sort_by_cached_key(|task| {
             let compiled_calls = Record::of(task.method).calls.load(Relaxed);
             Record::interpreted_work(task.method).saturating_add(compiled_calls / COMPILED_CALLS_PER_CALL)
@@ -334,7 +342,7 @@ impl Broker {
             (progress.is_queued, progress.is_refused) = (false, outcome.is_err())
         });
         if outcome.is_ok() && task.tier < self.options.top_tier && !record.is_counting.swap(true, Relaxed) {
-            self.work.lock().counting.push((task.method, record));
+            self.work.lock().counting.push((task.method, record, u32::MAX));
             self.start_thread();
         } else if task.tier == self.options.top_tier && task.loop_header.is_none() {
             record.is_counting.store(false, Relaxed);

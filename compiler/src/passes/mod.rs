@@ -17,13 +17,15 @@ use crate::ir::{Graph, Op};
 use crate::{Options, Task, Tier, Unit};
 
 /// The names of the passes, in the order in which they first run.
-pub const PASSES: [&str; 10] =
-    ["numbering", "peel", "threading", "escape", "select", "locks", "hoist", "reshape", "boxes", "finish"];
+pub const PASSES: [&str; 11] =
+    ["numbering", "peel", "threading", "escape", "collapse", "select", "locks", "hoist", "reshape", "boxes", "finish"];
 
 /// How deeply objects may nest and still all be replaced by their fields.
 const ESCAPE_ROUNDS: usize = 5;
 /// How often code is copied and then simplified again.
 const COPYING_ROUNDS: usize = 3;
+/// How deeply loops that only count may nest and still all be removed.
+const COLLAPSING_ROUNDS: usize = 4;
 /// From this many nodes on, a graph goes without the passes whose time grows faster than it does.
 const HUGE_GRAPH: usize = 16_000;
 
@@ -49,6 +51,9 @@ pub fn optimize(unit: &mut Unit, options: &Options) {
         passes.repeat(ESCAPE_ROUNDS, |passes| passes.run("escape", escape::run));
     }
     cleanup::remove_all(passes.graph, Op::Checkpoint);
+    if is_thorough && options.optimize_loops {
+        passes.repeat(COLLAPSING_ROUNDS, |passes| passes.run("collapse", loops::collapse));
+    }
     cleanup::remove_dead_nodes(passes.graph);
     if is_thorough && options.conditional_moves {
         passes.run("select", select::run);

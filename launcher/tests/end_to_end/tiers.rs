@@ -103,6 +103,8 @@ const STATEMENTS: &[&str] = &[
     "for (int $N = Integer.MAX_VALUE - 7; $N < Integer.MAX_VALUE - 2 + b && $N > 0; $N += 2) c += $N ^ $I;",
     "for (int $N = b == 2 && a % 8 == 0 ? -40000 : 0; $N < b; $N++) c = c * 31 + $N; $S",
     "{ int $N = 0; do { c += xs[$N]; $S } while (++$N < b); }",
+    "{ int $N = $I % 99; for (; $N > b; $N -= 7) { l += a; c += $K; } a = $N; }",
+    "for (int $N = $I & 15; $N <= b + 9; $N++) for (int k$N = b; k$N < 20; k$N += 3) c += a;",
     "l += m$M(c, b, $L, d, xs, bs, ds, $O);",
 ];
 const CONSTANTS: &[&str] = &["(-1)", "1", "2", "3", "7", "8", "31", "33", "255", "1000", "(-12)", "Integer.MAX_VALUE"];

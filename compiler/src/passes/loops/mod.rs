@@ -3,6 +3,7 @@
 //! A check that is moved before a loop runs even if the loop would not have reached it. If it fails, the interpreter
 //! takes over before the loop, and the method is compiled again with less [`Hoisting`] for that loop.
 
+mod collapse;
 mod counter;
 mod invariants;
 mod peel;
@@ -11,6 +12,7 @@ mod strips;
 mod unroll;
 mod vectorize;
 
+pub(super) use collapse::run as collapse;
 pub(super) use peel::run as peel;
 
 use crate::ir::{BlockId, Graph, Hoisting, Loop, Op, Reason, Renaming, StateId, Structure, Value};
