@@ -61,13 +61,32 @@ pub(crate) unsafe extern "C" fn move_bytes(from: *const u8, to: *mut u8, bytes: 
     }
 }
 
+/// The length of the byte array at an address, and its contents. An object is padded to whole words, with zeros.
+unsafe fn words_of<'a>(array: usize) -> (usize, &'a [u64]) {
+    // SAFETY: the caller vouches for the array.
+    unsafe {
+        let length = Object::at(Address(array)).length() as usize;
+        (
+            length,
+            std::slice::from_raw_parts((array + ARRAY_DATA_OFFSET) as *const u64, length.div_ceil(size_of::<u64>())),
+        )
+    }
+}
+
 pub(crate) unsafe extern "C" fn same_bytes(a: usize, b: usize) -> u32 {
-    // SAFETY: both are byte arrays of one length. An object is padded to whole words, with zeros.
-    let [a, b] = [a, b].map(|array| unsafe {
-        let words = (Object::at(Address(array)).length() as usize).div_ceil(size_of::<u64>());
-        std::slice::from_raw_parts((array + ARRAY_DATA_OFFSET) as *const u64, words)
-    });
+    // SAFETY: both are byte arrays of one length.
+    let [a, b] = [a, b].map(|array| unsafe { words_of(array) }.1);
     if a.len() <= 4 { a.iter().zip(b).all(|(a, b)| a == b) } else { a == b }.into()
+}
+
+pub(crate) unsafe extern "C" fn compare_bytes(a: usize, b: usize) -> i32 {
+    // SAFETY: both are byte arrays.
+    let [(a_length, a), (b_length, b)] = [a, b].map(|array| unsafe { words_of(array) });
+    let by_length = a_length as i32 - b_length as i32;
+    let Some((word, (a, b))) = a.iter().zip(b).enumerate().find(|(_, (a, b))| a != b) else { return by_length };
+    let byte = (a ^ b).trailing_zeros() as usize / 8;
+    let [a, b] = [a, b].map(|word| i32::from((word >> (8 * byte)) as u8));
+    if word * size_of::<u64>() + byte < a_length.min(b_length) { a - b } else { by_length }
 }
 
 pub(crate) unsafe extern "C" fn swap_reference(thread: &Thread, object: usize, slot: usize, value: u32) -> u64 {

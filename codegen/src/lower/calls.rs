@@ -315,9 +315,14 @@ impl Lowering<'_> {
                 let bytes = self.operand(args[4]);
                 self.call_routine(routines::move_bytes as _, &[from, to, bytes], None)
             }
-            Routine::SameBytes => {
+            Routine::SameBytes | Routine::CompareBytes => {
+                let function = if routine == Routine::SameBytes {
+                    routines::same_bytes as _
+                } else {
+                    routines::compare_bytes as _
+                };
                 let arrays = [self.address_of(args[0]), self.address_of(args[1])];
-                self.call_routine(routines::same_bytes as _, &arrays, Some(types::I32))
+                self.call_routine(function, &arrays, Some(types::I32))
             }
         }
     }

@@ -9,6 +9,9 @@ use super::instrs::field_access;
 use super::{Builder, Step};
 use crate::ir::{Callee, Math, Op, Order, Place, Reason, Routine, Stamp, Test, Value};
 
+/// The clone of an array with this many references or fewer, such as the values of an enum, is spelt out.
+const MOST_UNROLLED_ELEMENTS: i64 = 6;
+
 /// `None` if the call is no intrinsic after all, in which case nothing was appended.
 pub(super) type Expansion = Option<Step<Option<Value>>>;
 
@@ -233,10 +236,17 @@ impl Builder<'_> {
         let element = self.stamp(array).exact_class()?.component?;
         let (zero, length) = (self.int(0), self.length(array));
         Some(self.new_array(element, length).map(|copy| {
-            match self.primitive_element_size(array) {
-                Some(size) => self.move_elements([array, zero, copy, zero, length], size),
-                None => self.leaf(Routine::CopyReferences, &[array, copy]),
-            };
+            match (self.primitive_element_size(array), self.unit.graph.bits(length)) {
+                (Some(size), _) => _ = self.move_elements([array, zero, copy, zero, length], size),
+                (None, Some(count @ ..=MOST_UNROLLED_ELEMENTS)) => {
+                    for index in 0..count {
+                        let index = self.int(index);
+                        let element = self.load(Place::Element, Type::Ref, Order::Plain, &[array, index]);
+                        self.store(Place::Element, Type::Ref, Order::Plain, &[copy, index, element]);
+                    }
+                }
+                (None, _) => _ = self.leaf(Routine::CopyReferences, &[array, copy]),
+            }
             Some(copy)
         }))
     }

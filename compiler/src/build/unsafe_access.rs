@@ -34,6 +34,14 @@ impl Builder<'_> {
                 let class = self.class_of_mirror(mirror).filter(|class| class.is_initialized())?;
                 return Some(self.instantiate(class).map(Some));
             }
+            (b"allocateUninitializedArray", &[mirror, length]) => {
+                let element = self
+                    .class_of_mirror(mirror)
+                    .filter(|class| class.is_primitive() && class.array_class().is_some())?;
+                let zero = self.int(0);
+                let checked = self.guard(Test::Compare(Cond::Ge), true, &[length, zero], Reason::Rare);
+                return Some(checked.and_then(|()| self.new_array(element, length)).map(Some));
+            }
             _ if !callee.member.descriptor.starts_with(b"(Ljava/lang/Object;J") => return None,
             _ => {}
         }

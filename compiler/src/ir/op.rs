@@ -166,6 +166,8 @@ pub enum Routine {
     MoveBytes,
     /// Whether two byte arrays of one length hold the same.
     SameBytes,
+    /// `String.compareTo` for two arrays of Latin-1.
+    CompareBytes,
 }
 
 /// What a call runs.

@@ -32,7 +32,7 @@ impl Effects {
                 self.primitive_and_object_arrays = true;
             }
             Op::Load(access) => self.everything |= access.order != Order::Plain,
-            Op::Leaf(routine) => self.primitive_and_object_arrays |= routine != Routine::SameBytes,
+            Op::Leaf(Routine::CopyReferences | Routine::MoveBytes) => self.primitive_and_object_arrays = true,
             Op::Shortcut(_, is_pure) => self.everything |= !is_pure,
             // Seeing that a class is initialised acquires what its initialiser wrote.
             Op::Branch(Test::IsInitialized(_)) => self.everything = true,

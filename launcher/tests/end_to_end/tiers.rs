@@ -25,6 +25,9 @@ public class Generated {
     static Cell copy(Cell from, int i) { Cell made = new Cell(); made.i = i; made.l = from.l; return made; }
     // How a variable is named in a message is up to the VM.
     static String cause(String message) { int end = message.indexOf(\" because\"); return end < 0 ? message : message.substring(0, end); }
+    enum Side { LEFT, RIGHT, UP }
+    static final String[] TEXTS = {\"\", \"ab\", \"ab\\0\", \"ab\\u00e9d\", \"a\\u03bbcd\", \"abcdefgh\", \"abcdefghi\", \"abcdefgh\\u00ff\"};
+    static String text(int n) { return TEXTS[n & 7]; }
     static boolean isOdd(int n) { return n % 2 != 0; }
     static void report(int number) {
         long sum = 0, seed = number;
@@ -57,6 +60,7 @@ const INTS: &[&str] = &[
     "(byte) $I", "(char) $I", "(int) $L", "(int) $D", "($B ? $I : $I)", "xs[$I & 3]", "bs[b + 2]", "$O.f($I)",
     "Math.max($I, $I)", "Math.abs($I)", "Long.compare($L, $L)", "first($I, $I)", "(c = $I)", "$O.i++", "xs[$I & 1]++",
     "Long.numberOfLeadingZeros($L)", "Integer.rotateLeft($I, $I)", "(a < $I ? a + 1 : c)", "($B ? 1 : 0)",
+    "text($I).charAt($I & 3)", "text($I).compareTo(text($I))", "Side.values()[$I & 3].ordinal()",
 ];
 #[rustfmt::skip]
 const LONGS: &[&str] = &[
@@ -105,6 +109,8 @@ const STATEMENTS: &[&str] = &[
     "{ int $N = 0; do { c += xs[$N]; $S } while (++$N < b); }",
     "{ int $N = $I % 99; for (; $N > b; $N -= 7) { l += a; c += $K; } a = $N; }",
     "for (int $N = $I & 15; $N <= b + 9; $N++) for (int k$N = b; k$N < 20; k$N += 3) c += a;",
+    "{ String t$N = text($I); for (int $N = 0; $N < t$N.length(); $N++) c = c * 3 + t$N.charAt($N); }",
+    "{ var t$N = new StringBuilder(3); for (int $N = 0; $N < b; $N++) t$N.append((char) ($I & 263)); c += (t$N + text(a) + b).hashCode(); }",
     "l += m$M(c, b, $L, d, xs, bs, ds, $O);",
 ];
 const CONSTANTS: &[&str] = &["(-1)", "1", "2", "3", "7", "8", "31", "33", "255", "1000", "(-12)", "Integer.MAX_VALUE"];

@@ -1,6 +1,8 @@
 //! `System.arraycopy`.
+#![allow(unsafe_code)]
 
 use merapi_classloader::ClassRef;
+use merapi_memory::Slot;
 use merapi_runtime::{Obj, Result, Root, Thread};
 
 use crate::values::PrimitiveArray;
@@ -10,7 +12,7 @@ const BAD_RANGE: &str = "java/lang/ArrayIndexOutOfBoundsException";
 
 /// Copies, if the ranges are good and every element of the source fits the target.
 #[inline]
-pub(super) fn copy_unchecked_elements(
+pub(super) fn copy_if_valid(
     thread: &Thread,
     source: Obj<'_>,
     from: i32,
@@ -22,17 +24,38 @@ pub(super) fn copy_unchecked_elements(
     if let Some(source) = PrimitiveArray::of(source) {
         return source.copy_to(from, PrimitiveArray::of(target)?, to, count);
     }
-    if !target.class().is_array() || !source.is_instance_of(target.class()) {
-        return None;
-    }
+    let is_of_references = |array: Obj<'_>| array.class().component.filter(|component| !component.is_primitive());
+    let wanted = is_of_references(source).and(is_of_references(target))?;
     let (from, to) = (source.element_slots().get(from..from + count)?, target.element_slots().get(to..to + count)?);
-    thread.mutator().copy_refs(target.raw(), from, to);
+    if source.is_instance_of(target.class()) {
+        thread.mutator().copy_refs(target.raw(), from, to);
+        return Some(());
+    }
+    copy_fitting(thread, from, target, to, wanted)
+}
+
+/// What is stored is the very copy that was checked, whatever other threads write. The arrays do not overlap, so the
+/// full method can start over after a misfit.
+#[inline(never)]
+fn copy_fitting(thread: &Thread, from: &[Slot], target: Obj<'_>, to: &[Slot], wanted: ClassRef) -> Option<()> {
+    const CHECKED_AT_ONCE: usize = 64;
+    let (checked, mut fitting) = ([const { Slot::new(None) }; CHECKED_AT_ONCE], None);
+    for (from, to) in from.chunks(CHECKED_AT_ONCE).zip(to.chunks(CHECKED_AT_ONCE)) {
+        for (slot, copy) in from.iter().zip(&checked) {
+            copy.set(slot.get());
+            // SAFETY: the reference has just been read from a reachable array.
+            if let Some(element) = unsafe { thread.read_root(copy) }.filter(|it| Some(it.raw().shape()) != fitting) {
+                fitting = Some(element.is_instance_of(wanted).then(|| element.raw().shape())?);
+            }
+        }
+        thread.mutator().copy_refs(target.raw(), &checked[..from.len()], to);
+    }
     Some(())
 }
 
 pub(super) fn copy(thread: &mut Thread, source: &Root, from: i32, target: &Root, to: i32, count: i32) -> Result<()> {
     let (source, target) = (thread.get(source), thread.get(target));
-    if copy_unchecked_elements(thread, source, from, target, to, count).is_some() {
+    if copy_if_valid(thread, source, from, target, to, count).is_some() {
         return Ok(());
     }
     let outcome = copy_checking(source, from, target, to, count);

@@ -20,7 +20,7 @@ pub(super) const NATIVES: &[NativeClass] = &[
 
 const SYSTEM: &[Binding] = &[
     ignored("registerNatives"),
-    full("arraycopy", array_copy::copy).with_short_cut(array_copy::copy_unchecked_elements),
+    full("arraycopy", array_copy::copy).with_short_cut(array_copy::copy_if_valid),
     leaf("currentTimeMillis", |_: &Thread| system::wall_millis()),
     leaf("nanoTime", |_: &Thread| system::monotonic_nanos()),
     leaf("identityHashCode", |_: &Thread, object: Option<Obj<'_>>| object.map_or(0, Obj::identity_hash) as i32),
