@@ -1,5 +1,5 @@
 // Once it is optimised, a loop over objects, boxes and locks that do not escape allocates nothing.
-// flags: -XX:TieredStopAtLevel=4
+// flags: -Xshare:off -XX:TieredStopAtLevel=4
 
 import static support.Out.show;
 
