@@ -8,6 +8,7 @@ import java.util.TreeMap;
 /** A new loader defines and verifies classes of the Java compiler, and whatever they need. */
 public final class ClassLoading extends Kernel {
     private final Map<String, byte[]> files = new TreeMap<>();
+    private final Loader trial = new Loader();
     private List<String> wanted;
 
     private final class Loader extends ClassLoader {
@@ -27,7 +28,16 @@ public final class ClassLoading extends Kernel {
                 files.put(module.relativize(path).toString().replace('/', '.').replace(".class", ""), Files.readAllBytes(path));
             }
         }
-        wanted = files.keySet().stream().filter(name -> rng.below(100) < scale).toList();
+        wanted = files.keySet().stream().filter(name -> rng.below(100) < scale).filter(this::links).toList();
+    }
+
+    /** A few of the classes extend ones that only the compiler's own module may use. */
+    private boolean links(String name) {
+        try {
+            return trial.loadClass(name).getDeclaredConstructors() != null;
+        } catch (ClassNotFoundException | IllegalAccessError refused) {
+            return false;
+        }
     }
 
     long iterate() throws Exception {
