@@ -73,6 +73,7 @@ impl Vm {
                 thread.retire();
             }
         };
+        crate::linux::futex::make_room_for(self.thread_counts().live);
         threads::spawn(java_bytes, java_bytes * NATIVE_PER_JAVA_BYTE + NATIVE_RESERVE, Box::new(run))
             .inspect_err(|_| self.census.return_peer(peer))
     }
