@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use ahash::HashMap;
 use parking_lot::Mutex;
@@ -24,9 +24,6 @@ const WORTH_WRITING: usize = 128;
 
 /// A piece is dropped when this many rewrites in a row found it unused.
 const MAX_AGE: u32 = 4;
-
-/// Most pieces are read once, so their pages are given back each time that this many new bytes have been read.
-const BYTES_PER_RELEASE: usize = 3 << 20;
 
 /// Which cache to use.
 pub struct Settings {
@@ -55,7 +52,6 @@ pub struct Cache {
     /// When each stored piece was first used; 0 until its checksum has been checked.
     first_uses: Box<[AtomicU32]>,
     clock: AtomicU32,
-    bytes_read: AtomicUsize,
     is_damaged: AtomicBool,
     fresh: Mutex<HashMap<Key, Fresh>>,
     log: Option<Log>,
@@ -75,7 +71,6 @@ impl Cache {
             is_own_file: true,
             first_uses: Box::default(),
             clock: AtomicU32::new(1),
-            bytes_read: AtomicUsize::new(0),
             is_damaged: AtomicBool::new(false),
             fresh: Mutex::default(),
             log,
@@ -135,12 +130,13 @@ impl Cache {
         };
         if !is_checked {
             self.first_uses[position].store(self.clock.fetch_add(1, Relaxed), Relaxed);
-            let before = self.bytes_read.fetch_add(piece.bytes.len(), Relaxed);
-            if before % BYTES_PER_RELEASE + piece.bytes.len() >= BYTES_PER_RELEASE {
-                stored.release_pages();
-            }
         }
         Some(piece.bytes)
+    }
+
+    /// Gives back the memory of the pieces that have been read. They stay readable.
+    pub fn release_pages(&self) {
+        self.stored.iter().for_each(Mapped::release_pages);
     }
 
     /// Adds or replaces a piece for later runs. It is held in memory until [`Cache::save`].

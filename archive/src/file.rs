@@ -5,9 +5,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
-use memmap2::{Mmap, UncheckedAdvice};
-
-use crate::Key;
+use crate::{FileView, Key};
 
 const MAGIC: &[u8; 12] = b"Merapi cache";
 const HEADER_BYTES: usize = 32;
@@ -49,7 +47,7 @@ impl Piece<'_> {
 
 /// A file that stays mapped for the life of the process.
 pub(crate) struct Mapped {
-    whole: &'static Mmap,
+    view: &'static FileView,
     index: &'static [Entry],
 }
 
@@ -58,25 +56,18 @@ fn key_of(entry: &Entry) -> Key {
 }
 
 impl Mapped {
-    #[allow(unsafe_code)]
     pub(crate) fn open(file: &File, identity: Key) -> io::Result<Mapped> {
-        // SAFETY: only its owner can write the file, and Merapi replaces a file rather than change it.
-        let whole: &'static Mmap = Box::leak(Box::new(unsafe { Mmap::map(file) }?));
+        let view: &'static FileView = Box::leak(Box::new(FileView::of(file)?));
+        let whole = view.as_ref();
         let index = || {
             let (count, rest) = whole.strip_prefix(MAGIC)?.strip_prefix(identity.bytes())?.split_first_chunk()?;
             rest.as_chunks().0.get(..u32::from_le_bytes(*count) as usize)
         };
-        index().map(|index| Mapped { whole, index }).ok_or_else(|| io::Error::other("it is damaged"))
+        index().map(|index| Mapped { view, index }).ok_or_else(|| io::Error::other("it is damaged"))
     }
 
-    /// Takes the pieces' pages out of the process. Those that are read again come back from the page cache.
-    #[allow(unsafe_code)]
     pub(crate) fn release_pages(&self) {
-        let start = HEADER_BYTES + size_of_val(self.index);
-        // SAFETY: the mapping is a read-only view of a file that never changes, so it reads the same afterwards.
-        // A refusal only leaves the pages where they are.
-        let _ =
-            unsafe { self.whole.unchecked_advise_range(UncheckedAdvice::DontNeed, start, self.whole.len() - start) };
+        self.view.release_pages(HEADER_BYTES + size_of_val(self.index));
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -91,7 +82,7 @@ impl Mapped {
     pub(crate) fn piece(&self, position: usize) -> Option<Piece<'static>> {
         let entry = &self.index[position];
         let [offset, length, checksum, age] = [4, 5, 6, 7].map(|at| u32::from_le_bytes(entry.as_chunks().0[at]));
-        let bytes = self.whole.get(offset as usize..)?.get(..length as usize)?;
+        let bytes = self.view.as_ref().get(offset as usize..)?.get(..length as usize)?;
         Some(Piece { key: key_of(entry), bytes, checksum, age })
     }
 }

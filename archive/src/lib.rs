@@ -7,10 +7,12 @@ mod cache;
 mod file;
 mod folder;
 mod key;
+mod view;
 
 pub use cache::{Cache, Log, Section, Settings};
 pub use folder::user_folder;
 pub use key::Key;
+pub use view::FileView;
 
 /// The bytes of a value, for a piece.
 pub fn encode(value: &(impl borsh::BorshSerialize + ?Sized)) -> Vec<u8> {

@@ -4,13 +4,14 @@ mod bytes;
 mod folder;
 mod jar;
 mod jimage;
-mod mapping;
 mod search_path;
 
 use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+
+use merapi_archive::FileView;
 
 pub use bytes::BytesLoader;
 pub use folder::FolderLoader;
@@ -50,6 +51,9 @@ pub trait ClassLoader: Send + Sync {
         self.find_resource(&[name, ".class"].concat())
     }
 
+    /// Gives back memory that can be had again, such as a mapped file's. The VM calls it after loading many classes.
+    fn release_pages(&self) {}
+
     /// Asks the parent for a resource, then this source.
     fn load_resource(&self, name: &str) -> Lookup {
         let inherited = self.parent().map_or(Ok(None), |parent| parent.load_resource(name))?;
@@ -61,6 +65,11 @@ pub trait ClassLoader: Send + Sync {
         let inherited = self.parent().map_or(Ok(None), |parent| parent.load_class(name))?;
         inherited.map_or_else(|| self.find_class(name), |resource| Ok(Some(resource)))
     }
+}
+
+fn view_of(path: &Path) -> io::Result<FileView> {
+    let view = std::fs::File::open(path).and_then(|file| FileView::of(&file));
+    view.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
 }
 
 fn corrupt(location: &Path, problem: impl std::fmt::Display) -> io::Error {

@@ -7,6 +7,7 @@ mod link;
 mod load;
 mod mirror;
 mod nest;
+mod pages;
 mod redefine;
 mod unload;
 mod verify;

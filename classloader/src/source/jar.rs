@@ -5,20 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ahash::AHashMap;
+use merapi_archive::FileView;
 use rawzip::{CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipSliceArchive};
 
-use super::mapping::Mapping;
-use super::{ClassLoader, Lookup, Resource, corrupt};
+use super::{ClassLoader, Lookup, Resource, corrupt, view_of};
 
 /// A source over a jar or another zip file.
 pub struct JarLoader {
-    archive: ZipSliceArchive<Mapping>,
+    archive: ZipSliceArchive<FileView>,
     entries: AHashMap<Box<[u8]>, (ZipArchiveEntryWayfinder, CompressionMethod)>,
     path: Arc<Path>,
 }
 
-fn open_archive(path: &Path) -> io::Result<ZipSliceArchive<Mapping>> {
-    ZipArchive::from_slice(Mapping::open(path)?).map_err(|error| corrupt(path, error))
+fn open_archive(path: &Path) -> io::Result<ZipSliceArchive<FileView>> {
+    ZipArchive::from_slice(view_of(path)?).map_err(|error| corrupt(path, error))
 }
 
 impl JarLoader {

@@ -10,10 +10,10 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use merapi_archive::FileView;
 use smallvec::SmallVec;
 
-use super::mapping::Mapping;
-use super::{ClassLoader, Lookup, Resource, corrupt};
+use super::{ClassLoader, Lookup, Resource, corrupt, view_of};
 
 const MAGIC: u32 = 0xCAFE_DADA;
 const MAJOR_VERSION: u32 = 1;
@@ -25,7 +25,7 @@ type Name = SmallVec<[u8; 160]>;
 /// A source over a runtime image, which stays mapped for the life of the process.
 #[derive(Clone)]
 pub struct ImageLoader {
-    file: &'static [u8],
+    view: &'static FileView,
     redirects: &'static [u8],
     location_offsets: &'static [u8],
     locations: &'static [u8],
@@ -72,28 +72,29 @@ impl ImageLoader {
     /// Maps the image and checks its header.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
-        let mapping = Mapping::open(path)?;
+        let mapping = view_of(path)?;
         match (word(mapping.as_ref(), 0), word(mapping.as_ref(), 1)) {
             (Some(MAGIC), Some(version)) if version >> 16 == MAJOR_VERSION => {
-                Self::split(mapping.leak(), path).ok_or_else(|| corrupt(path, "its index is cut short"))
+                Self::split(Box::leak(Box::new(mapping)), path).ok_or_else(|| corrupt(path, "its index is cut short"))
             }
             _ => Err(corrupt(path, "it is not a runtime image of a known version")),
         }
     }
 
-    fn split(file: &'static [u8], path: &Path) -> Option<Self> {
+    fn split(view: &'static FileView, path: &Path) -> Option<Self> {
+        let file = view.as_ref();
         let size = |index| word(file, index).map(|size| size as usize);
         let (redirects, rest) = file.get(HEADER_SIZE..)?.split_at_checked(size(4)? * 4)?;
         let (location_offsets, rest) = rest.split_at_checked(size(4)? * 4)?;
         let (locations, rest) = rest.split_at_checked(size(5)?)?;
         let (strings, contents) = rest.split_at_checked(size(6)?)?;
         let strings = Strings(strings);
-        Some(Self { file, redirects, location_offsets, locations, strings, contents, path: path.into() })
+        Some(Self { view, redirects, location_offsets, locations, strings, contents, path: path.into() })
     }
 
     /// The whole mapped file, which the class library's own image reader can share.
     pub fn file(&self) -> &'static [u8] {
-        self.file
+        self.view.as_ref()
     }
 
     /// The image's path.
@@ -207,6 +208,10 @@ fn big_endian(high: usize, bytes: &[u8]) -> usize {
 }
 
 impl ClassLoader for ImageLoader {
+    fn release_pages(&self) {
+        self.view.release_pages(self.file().len() - self.contents.len());
+    }
+
     fn find_resource(&self, name: &str) -> Lookup {
         self.module_of(name.as_bytes()).map_or(Ok(None), |module| self.find_resource_in(module, name))
     }

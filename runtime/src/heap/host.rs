@@ -39,6 +39,7 @@ unsafe impl Host for ThreadHost<'_> {
             Some(thread) => thread.stop_shared(run),
             None => vm.safepoints.stop(None, run),
         }
+        vm.release_class_pages();
     }
 
     fn blocking(&self, wait: &mut dyn FnMut()) {
