@@ -106,10 +106,7 @@ impl Backend for Installed {
     }
 
     fn running_time(&self) -> Duration {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the call only writes the time.
-        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        merapi_memory::thread_cpu_time()
     }
 
     fn install(

@@ -105,7 +105,7 @@ impl G1 {
         self.prepare_below.store(allowance / 4 + 1, Ordering::Relaxed);
         *self.forecast.lock() = Forecast {
             survivor_regions: (policy.survived_bytes.padded(1.0) as usize).div_ceil(region_bytes),
-            old_regions: (policy.promoted_bytes.padded(1.0) as usize).div_ceil(region_bytes),
+            old_regions: policy.predicted_promotion(&self.regions).div_ceil(region_bytes),
             worth_refining: policy.dirty_cards.mean() as usize > self.core.step_budget(),
         };
     }

@@ -8,6 +8,9 @@ use merapi_memory::{Header, HeapConfig};
 use crate::regions::{Regions, Role};
 
 const DEFAULT_PAUSE_MILLIS: u32 = 200;
+/// Unless a flag sets the goal, a pause copies for only this long, or for as long as the rest of it takes. Beyond that
+/// a larger eden lengthens each pause by more than it saves in their sum.
+const MODEST_COPYING_SECONDS: f64 = 0.05;
 const DEFAULT_TIME_RATIO: u32 = 12;
 /// The young generation's first size, as a percentage of the heap.
 const FIRST_YOUNG_PERCENT: usize = 12;
@@ -44,7 +47,7 @@ pub(crate) struct Policy {
     fixed_seconds: Average,
     survival_rate: Average,
     pub(crate) survived_bytes: Average,
-    pub(crate) promoted_bytes: Average,
+    promoted_bytes: Average,
     pub(crate) dirty_cards: Average,
     time_share: Average,
     last_end: Instant,
@@ -85,11 +88,14 @@ impl Policy {
         let goal = f64::from(self.config.max_pause_millis.unwrap_or(DEFAULT_PAUSE_MILLIS)) / 1e3;
         let cost =
             if self.seconds_per_byte.is_empty() { FIRST_SECONDS_PER_BYTE } else { self.seconds_per_byte.padded(1.0) };
-        (goal - self.fixed_seconds.padded(1.0)) / cost - self.dirty_cards.padded(1.0) * BYTES_PER_CARD as f64
+        let rest = self.fixed_seconds.padded(1.0) + self.dirty_cards.padded(1.0) * BYTES_PER_CARD as f64 * cost;
+        let modest = if self.config.max_pause_millis.is_some() { goal } else { rest.max(MODEST_COPYING_SECONDS) };
+        (goal - rest).min(modest) / cost
     }
 
     fn predicted_survival_rate(&self) -> f64 {
-        if self.survival_rate.is_empty() { 0.5 } else { self.survival_rate.padded(1.0).clamp(0.001, 1.0) }
+        // A program often starts by building what it will keep.
+        if self.survival_rate.is_empty() { 1.0 } else { self.survival_rate.padded(1.0).clamp(0.001, 1.0) }
     }
 
     pub(crate) fn predicted_survivors(&self, young_bytes: usize) -> usize {
@@ -109,7 +115,7 @@ impl Policy {
             self.survival_rate.add(copied.saturating_sub(sample.old_bytes) as f64 / sample.young_bytes as f64);
         }
         self.survived_bytes.add(sample.survived_bytes as f64);
-        self.promoted_bytes.add(sample.promoted_bytes as f64);
+        self.promoted_bytes.add(sample.promoted_bytes.saturating_sub(sample.old_bytes) as f64);
         self.dirty_cards.add(sample.dirty_cards as f64);
         let now = Instant::now();
         self.time_share.add(sample.pause.div_duration_f64(now - std::mem::replace(&mut self.last_end, now)).min(1.0));
@@ -142,13 +148,7 @@ impl Policy {
             .config
             .max_young_bytes
             .map_or(least.max(capacity * self.config.regions.most_young / 100), |bytes| bytes / region_bytes);
-        let for_old: usize = self
-            .candidates
-            .iter()
-            .rev()
-            .take(self.least_per_mixed)
-            .map(|&index| Self::cost_in_bytes(regions, index))
-            .sum();
+        let for_old: usize = self.next_candidates().map(|index| Self::cost_in_bytes(regions, index)).sum();
         let rate = self.predicted_survival_rate();
         let by_pause = ((self.affordable_bytes() - for_old as f64) / rate) as usize / region_bytes;
         // A larger eden gains nothing while most objects survive, and its first size is a guess, so it grows by steps.
@@ -173,6 +173,17 @@ impl Policy {
         let old = regions.with(Role::is_old).count();
         self.candidates.is_empty()
             && old * 100 >= regions.capacity() * self.config.initiating_occupancy_percent as usize
+    }
+
+    /// The old regions that the next collection takes at least.
+    fn next_candidates(&self) -> impl Iterator<Item = usize> {
+        self.candidates.iter().rev().take(self.least_per_mixed).copied()
+    }
+
+    /// What the next collection is likely to copy into old regions.
+    pub(crate) fn predicted_promotion(&self, regions: &Regions) -> usize {
+        let mixed: usize = self.next_candidates().map(|index| regions.live_bytes(index)).sum();
+        self.promoted_bytes.padded(1.0) as usize + mixed
     }
 
     fn cost_in_bytes(regions: &Regions, index: usize) -> usize {

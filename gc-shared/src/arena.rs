@@ -9,13 +9,15 @@ use merapi_memory::{
     ShapeTable, Slot, Span,
 };
 
+use crate::huge_pages::HugePages;
+
 /// A heap's address range and its shapes.
 pub struct Arena {
     base: HeapBase,
     shapes: Arc<ShapeTable>,
     span: Span,
     mapping: Mapping,
-    huge_pages: bool,
+    huge_pages: Option<HugePages>,
     pre_touch: bool,
 }
 
@@ -32,8 +34,8 @@ impl Arena {
             base: HeapBase(mapping.span().start - PAGE_BYTES),
             shapes: Arc::clone(&context.shapes),
             span: mapping.span(),
+            huge_pages: context.config.huge_pages.then(|| HugePages::new(mapping.span())).transpose()?,
             mapping,
-            huge_pages: context.config.huge_pages,
             pre_touch: context.config.pre_touch,
         })
     }
@@ -111,6 +113,7 @@ impl Arena {
     /// Zeroes the part of `span` below `clean_from`, beyond which memory has never been written.
     #[inline]
     pub fn zero(&self, span: Span, clean_from: Address) {
+        self.before_writing(span);
         let bytes = span.end.min(clean_from).0.saturating_sub(span.start.0);
         // SAFETY: see `reserve`.
         unsafe { span.start.as_ptr::<u8>().write_bytes(0, bytes) };
@@ -120,6 +123,7 @@ impl Arena {
     pub fn discard(&self, span: Span) {
         // SAFETY: see `reserve`.
         unsafe { self.mapping.discard(span) };
+        self.huge_pages.iter().for_each(|pages| pages.discarded(span));
     }
 
     /// The most that a mutator should [`Self::populate`] at a time, lest it stall as if in a pause.
@@ -128,19 +132,31 @@ impl Arena {
     /// Backs `span` with memory now, so that a pause does not have to.
     pub fn populate(&self, span: Span) {
         if !span.is_empty() {
+            self.before_writing(span);
             self.mapping.populate(Span::new(span.start.align_down(PAGE_BYTES), span.end));
         }
     }
 
     /// Prepares a space that fills from its start, and of which `initial_bytes` are committed.
     pub fn open_space(&self, space: Span, initial_bytes: usize) {
-        if self.huge_pages {
+        if let Some(pages) = &self.huge_pages {
             // A small program never gets beyond the first pages, and should not pay for a huge one.
-            self.mapping.prefer_huge_pages(Span::new(space.start + HUGE_PAGE_BYTES / 2, space.end));
+            pages.want(&self.mapping, Span::new(space.start + HUGE_PAGE_BYTES / 2, space.end));
         }
         if self.pre_touch {
             self.populate(Span::at(space.start, initial_bytes));
         }
+    }
+
+    /// See [`HugePages::before_writing`].
+    #[inline]
+    pub(crate) fn before_writing(&self, span: Span) {
+        self.huge_pages.iter().for_each(|pages| pages.before_writing(&self.mapping, span));
+    }
+
+    /// See [`HugePages::review`].
+    pub(crate) fn review_huge_pages(&self) {
+        self.huge_pages.iter().for_each(|pages| pages.review(&self.mapping));
     }
 
     /// On one worker: copies an object to `to`, which is exactly as large, and leaves its new reference behind.

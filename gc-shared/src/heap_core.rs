@@ -274,6 +274,7 @@ impl HeapCore {
         }
         let before = collector.pools();
         let result = work(&mut report);
+        self.arena.review_huge_pages();
         let after = collector.pools();
         let duration = report.elapsed();
         let used: usize = after.iter().map(|pool| pool.usage.used).sum();

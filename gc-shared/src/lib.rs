@@ -15,6 +15,7 @@ mod cpu;
 mod evacuate;
 pub mod generational;
 mod heap_core;
+mod huge_pages;
 mod mark;
 mod ref_range;
 mod references;

@@ -35,7 +35,7 @@ pub use events::{Cause, Collection, Event, Events, Listener, PauseKind, RarePath
 pub use header::{Header, HeaderCell, LockState};
 pub use heap::Heap;
 pub use host::{BackgroundTask, Host, RootVisitor, World};
-pub use linux::{HUGE_PAGE_BYTES, Machine, Mapping, PAGE_BYTES, Table, Zeroable};
+pub use linux::{HUGE_PAGE_BYTES, Machine, Mapping, PAGE_BYTES, Table, Zeroable, thread_cpu_time};
 pub use mutator::Mutator;
 pub use object::Object;
 pub use shape::{MirrorFields, ReferenceFields, Shape, ShapeId, ShapeKind, ShapeSpec, Strength};

@@ -254,7 +254,7 @@ impl<'a, P: EvacuationPlan> Worker<'a, P> {
             self.refused_bytes[index] = self.refused_bytes[index].min(least);
             self.outcome.survivors_overflowed |= destination == Destination::Survivor;
         }
-        span
+        span.inspect(|&span| self.core.arena.before_writing(span))
     }
 
     fn replace_buffer(&mut self, destination: Destination, buffer: CopyBuffer) {

@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use super::PAGE_BYTES;
 
@@ -36,6 +37,14 @@ impl Machine {
             memory_bytes: limit.map_or(physical, |limit| limit.min(physical)),
         }
     }
+}
+
+/// How long the calling thread has been on a CPU.
+pub fn thread_cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only writes the time.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// The lowest memory limit of the control groups listed in `groups` and their ancestors, in either cgroup version.

@@ -49,6 +49,11 @@ impl Mapping {
         self.advise(span, libc::MADV_HUGEPAGE);
     }
 
+    /// Asks that no more huge pages be made in `span`.
+    pub fn refuse_huge_pages(&self, span: Span) {
+        self.advise(span, libc::MADV_NOHUGEPAGE);
+    }
+
     /// Backs `span` with memory now, without changing what it holds. It is only advice.
     pub fn populate(&self, span: Span) {
         self.advise(span, libc::MADV_POPULATE_WRITE);

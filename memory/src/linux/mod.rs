@@ -3,5 +3,5 @@
 mod machine;
 mod mapping;
 
-pub use machine::Machine;
+pub use machine::{Machine, thread_cpu_time};
 pub use mapping::{HUGE_PAGE_BYTES, Mapping, PAGE_BYTES, Table, Zeroable};
