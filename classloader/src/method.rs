@@ -99,8 +99,8 @@ pub struct MethodState {
     pub compiler: OnceLock<Box<dyn Any + Send + Sync>>,
     /// The runtime's record of the native function that implements it, or 0.
     pub native: AtomicUsize,
-    /// The address of its JNI function, or 0.
-    pub jni_function: AtomicUsize,
+    /// The natives' record of its JNI function, or 0.
+    pub jni_link: AtomicUsize,
     argument_list: OnceLock<Box<[BasicType]>>,
     replacement: Link<Method>,
     code: OnceLock<Result<Code, merapi_bytecode::Error>>,

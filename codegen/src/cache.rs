@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use merapi_bytecode::Index;
 use merapi_classloader::{Arena, MethodRef};
+use merapi_compiler::ir::{Callee, Op};
 use merapi_compiler::{Backend, Broker, Options, Outcome, Refusal, Unit};
 use merapi_memory::{Address, RootVisitor, Slot};
 use merapi_runtime::parts::CodeCache;
@@ -212,10 +213,13 @@ unsafe impl CodeCache for Jit {
 
     unsafe fn walk(&self, anchor: &Activation, visit: &mut dyn FnMut(Frame) -> ControlFlow<()>) -> ControlFlow<()> {
         // SAFETY: as the caller's.
-        let frames = unsafe { self.installed.frames(link_of(anchor)) };
-        frames
-            .flat_map(|frame| frame.frames())
-            .try_for_each(|info| visit(Frame { method: info.method, instruction: Some(info.at) }))
+        let mut frames = unsafe { self.installed.frames(link_of(anchor)) };
+        frames.try_for_each(|frame| {
+            if let Op::Call(Callee::C(method)) = frame.site.op {
+                visit(Frame { method, instruction: None })?;
+            }
+            frame.frames().try_for_each(|info| visit(Frame { method: info.method, instruction: Some(info.at) }))
+        })
     }
 
     unsafe fn visit_roots(&self, anchor: &Activation, visit: &mut RootVisitor<'_>) {

@@ -143,6 +143,18 @@ pub(crate) unsafe extern "C" fn service(thread: &mut Thread, saved: *mut Saved) 
     }
 }
 
+pub(crate) unsafe extern "C" fn finish_c_call(thread: &mut Thread, saved: *mut Saved) -> Next {
+    // SAFETY: the thread is in the call's safe region, and the first word is the function's result.
+    unsafe {
+        thread.leave_safe_region();
+        let Op::Call(Callee::C(method)) = enter_runtime(thread, saved) else {
+            unreachable!("only a call of C ends so")
+        };
+        let result = thread.vm().parts.natives.finish_direct_call(thread, method, Saved::word(saved, 0));
+        finish(thread, saved, thread.check_stop().and(result))
+    }
+}
+
 pub(crate) unsafe extern "C" fn slow_path(thread: &mut Thread, saved: *mut Saved) -> Next {
     // SAFETY: the first word is the operation's operand, if it has one; a locked object is not null.
     unsafe {

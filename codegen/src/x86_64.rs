@@ -5,8 +5,9 @@
 #![allow(unsafe_code)]
 
 use std::arch::{global_asm, naked_asm};
+use std::mem::offset_of;
 
-use merapi_runtime::Thread;
+use merapi_runtime::{Activation, Thread};
 
 use crate::{calls, deoptimize};
 
@@ -196,6 +197,42 @@ stubs! {
     Invalid: with_result deoptimize::returned_to_invalid_code,
     /// Has the interpreter handle the pending exception in the calling frame.
     Handle: plain deoptimize::handle_exception,
+}
+
+/// Calls the C function in the thread's first scratch word, in a safe region, and gives its result's bits.
+#[unsafe(naked)]
+unsafe extern "C" fn call_c<const GIVES_FLOAT: u8>() {
+    naked_asm!(
+        "mov r10, [r15 + {anchor}]; mov r11, [rsp]; mov [r10 + {ip}], r11; mov [r10 + {frame}], rbp",
+        "push rbp; mov rbp, rsp; mov r11, [r15 + {function}]",
+        "mov dword ptr [r15 + {presence}], {absent}",
+        // A variadic function is told how many float registers may be in use.
+        "mov eax, 8; call r11",
+        ".if {gives_float}\n movq rdi, xmm0\n .else\n mov rdi, rax\n .endif",
+        "pop rbp; cmp qword ptr [r15 + {env}], 0; je {finish}",
+        "mov eax, {absent}; mov ecx, {present}; lock cmpxchg [r15 + {presence}], ecx; jne {finish}",
+        "mov rax, rdi; ret",
+        anchor = const Thread::TOP_ACTIVATION_OFFSET,
+        ip = const offset_of!(Activation, ip),
+        frame = const offset_of!(Activation, compiled_frame),
+        function = const Thread::SCRATCH_OFFSET,
+        presence = const Thread::PRESENCE_OFFSET,
+        absent = const Thread::ABSENT,
+        present = const Thread::PRESENT,
+        env = const Thread::DIRECT_ENV_OFFSET,
+        gives_float = const GIVES_FLOAT,
+        finish = sym finish_c_call,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn finish_c_call() {
+    stub_body!(plain calls::finish_c_call)
+}
+
+/// What a direct call of C goes through.
+pub(crate) fn c_call_entry(gives_float: bool) -> usize {
+    if gives_float { call_c::<1> as *const () as usize } else { call_c::<0> as *const () as usize }
 }
 
 /// A jump to any address, which changes no register.

@@ -5,7 +5,7 @@ mod upcall;
 
 use merapi_runtime::{Obj, Result, Thread};
 
-pub(crate) use downcall::DOWNCALL;
+pub(crate) use downcall::{DOWNCALL, direct_call};
 
 use crate::binding::{NativeClass, class, full, ignored, leaf};
 use crate::x86_64::Storage;

@@ -11,6 +11,7 @@ mod exceptions;
 mod fields;
 mod invocation;
 mod linking;
+mod native_call;
 mod objects;
 mod pointers;
 mod references;
@@ -22,7 +23,8 @@ pub(crate) use env::{Env, attachment};
 pub(crate) use exceptions::abort;
 pub use invocation::{Embedded, created_vm, embed};
 pub(crate) use invocation::{VERSION_1_8, attach_daemon, created_vms, is_supported_version};
-pub(crate) use linking::link;
+pub(crate) use linking::{direct_call, link};
+pub(crate) use native_call::{allow_direct_calls_if_blank, finish_direct_call};
 pub(crate) use pointers::CText;
 
 /// The address of a C function, for a table.

@@ -5,6 +5,7 @@
 
 pub mod binding;
 mod foreign;
+mod frame_argument;
 mod instrument;
 mod internal;
 mod invoke;

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 
 use merapi_classloader::MethodRef;
 use merapi_classloader::source::ImageLoader;
-use merapi_runtime::parts::{LeafFn, Native, Natives};
+use merapi_runtime::Obj;
+use merapi_runtime::parts::{DirectCall, LeafFn, Native, Natives};
 use merapi_runtime::{ClassOrigin, Result, Thread, Vm};
 
 use crate::binding::{self, NativeClass};
@@ -113,6 +114,19 @@ impl Natives for JdkNatives {
         }
         let own = || method.class.loader.is_boot().then(|| binding::find(&self.tables, method))?;
         (self.settings.host_natives)(thread.vm(), method).or_else(own).map_or_else(|| jni::link(thread, method), Ok)
+    }
+
+    fn direct_call(&self, thread: &Thread, method: MethodRef, entry_point: Option<Obj<'_>>) -> Option<DirectCall> {
+        if method.linker.is_some() {
+            return foreign::direct_call(method, entry_point?);
+        }
+        // The library's own natives are in Rust, or else spend their time in the kernel.
+        let is_in_c = !method.class.loader.is_boot() && (self.settings.host_natives)(thread.vm(), method).is_none();
+        is_in_c.then(|| jni::direct_call(method))?
+    }
+
+    fn finish_direct_call(&self, thread: &mut Thread, method: MethodRef, bits: u64) -> Result<u64> {
+        jni::finish_direct_call(thread, method, bits)
     }
 
     fn shortcut(&self, thread: &Thread, method: MethodRef) -> Option<LeafFn> {

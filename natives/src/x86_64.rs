@@ -6,7 +6,7 @@ mod instruction;
 mod stubs;
 mod variadic;
 
-pub(crate) use call::{Call, Registers, Scalar};
+pub(crate) use call::{Passing, Registers, Scalar};
 pub(crate) use foreign::{Callback, CallbackStub, Storage};
 pub(crate) use instruction::memory_access_length;
 pub(crate) use stubs::{STUB_COUNT, numbered_stubs};

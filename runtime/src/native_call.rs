@@ -24,13 +24,29 @@ impl Vm {
 
 impl Thread {
     /// What a native method is linked to, linking it if need be.
-    #[inline]
+    #[inline(always)]
     pub fn link_native(&mut self, method: MethodRef) -> Result<&'static Native> {
+        self.vm().linked_native(method).map_or_else(|| self.link_native_anew(method), Ok)
+    }
+
+    #[cold]
+    fn link_native_anew(&mut self, method: MethodRef) -> Result<&'static Native> {
         let vm = self.vm();
-        vm.linked_native(method).map_or_else(
-            || vm.parts.natives.link(self, method).inspect(|&native| vm.bind_native(method, Some(native))),
-            Ok,
-        )
+        vm.parts.natives.link(self, method).inspect(|&native| vm.bind_native(method, Some(native)))
+    }
+
+    /// Lets compiled code make [`DirectCall`](crate::parts::DirectCall)s, with this `JNIEnv`, unless a critical section
+    /// is open. The natives have nothing to put aside before such a call, until they forbid them again.
+    #[inline(always)]
+    pub fn allow_direct_calls(&self, env: usize) {
+        self.direct_env.set(if self.critical_sections.get() == 0 { env } else { 0 });
+    }
+
+    /// Makes a direct call that is under way end in [`Natives::finish_direct_call`](crate::parts::Natives), and later
+    /// calls go through [`Native::full`].
+    #[inline(always)]
+    pub fn forbid_direct_calls(&self) {
+        self.direct_env.set(0);
     }
 
     /// Gives a native method a frame, and runs it.

@@ -5,12 +5,13 @@
 #![allow(unsafe_code)]
 
 use std::ops::ControlFlow;
+use std::sync::atomic::AtomicUsize;
 
 use merapi_bytecode::Index;
 use merapi_classloader::{Arena, MethodRef};
 use merapi_memory::{RootVisitor, ShapeId};
 
-use crate::{Activation, ClassOrigin, CodeId, Counts, Frame, Result, Stopped, Thread, Vm};
+use crate::{Activation, ClassOrigin, CodeId, Counts, Frame, Obj, Result, Stopped, Thread, Vm};
 
 /// An interpreted frame to rebuild from a compiled one.
 pub struct RebuiltFrame<'a> {
@@ -172,6 +173,20 @@ pub struct Native {
     pub leaf: Option<LeafFn>,
 }
 
+/// How compiled code may call a C function itself, while [`Thread::allow_direct_calls`] holds. All arguments fit in
+/// registers, and the result is not a reference.
+pub enum DirectCall {
+    /// The function in this word, unless that is 0. It takes the `JNIEnv`, the receiver or class, and the parameters.
+    Jni(&'static AtomicUsize),
+    /// A function that a linker is given. Both fields are positions among the linker's arguments.
+    Foreign {
+        /// The function.
+        target: usize,
+        /// Its arguments, each for the next register of its kind.
+        arguments: Vec<usize>,
+    },
+}
+
 /// The native methods.
 pub trait Natives: Send + Sync {
     /// Called once, on the main thread, when the first classes have mirrors and before any Java code runs.
@@ -179,6 +194,16 @@ pub trait Natives: Send + Sync {
 
     /// Finds the implementation of a native method, or throws `UnsatisfiedLinkError`.
     fn link(&self, thread: &mut Thread, method: MethodRef) -> Result<&'static Native>;
+
+    /// How to call a native method directly, if that can be done. A linker's last argument is `entry_point`.
+    fn direct_call(&self, _thread: &Thread, _method: MethodRef, _entry_point: Option<Obj<'_>>) -> Option<DirectCall> {
+        None
+    }
+
+    /// Ends a direct call during which the VM was entered or the world stopped. `bits` is the result's register.
+    fn finish_direct_call(&self, _thread: &mut Thread, _method: MethodRef, bits: u64) -> Result<u64> {
+        Ok(bits)
+    }
 
     /// Offers a class file to the Java agents before it is defined. `None` leaves it as it is.
     fn transform(&self, _thread: &mut Thread, _origin: &ClassOrigin<'_>, _bytes: &[u8]) -> Result<Option<Vec<u8>>> {

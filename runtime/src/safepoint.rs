@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use self::handshake::Handshake;
 pub(crate) use self::handshake::Participant;
+pub(crate) use self::handshake::{ABSENT, PRESENT};
 use crate::linux::futex;
 use crate::{Root, Thread};
 
@@ -21,6 +22,7 @@ use crate::{Root, Thread};
 pub(crate) const ARMED: usize = usize::MAX;
 
 /// How long a stopper spins before it sleeps: most threads reach a poll sooner than a sleeper wakes.
+pub(crate) const PRESENCE_OFFSET: usize = std::mem::offset_of!(Participant, presence);
 const SPINS: u32 = 2000;
 /// What threads that a stop held up get before the next one, so that back-to-back stops cannot starve them.
 const BREATHING_SPACE: Duration = Duration::from_micros(150);

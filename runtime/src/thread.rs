@@ -68,6 +68,8 @@ pub struct Thread {
     pub(crate) throw_depth: Cell<u32>,
     /// What the natives keep for this thread, such as its JNI environment.
     pub attachment: OnceCell<Box<dyn Any>>,
+    /// See [`Thread::allow_direct_calls`].
+    pub(crate) direct_env: Cell<usize>,
     /// Other threads hold pointers to this one, so `&mut Thread` must not promise the optimiser exclusive access.
     _shared: PhantomPinned,
 }
@@ -90,6 +92,17 @@ impl Thread {
     pub const CURRENT_THREAD_OFFSET: usize = offset_of!(Thread, current);
     /// The offset of the byte that [`Thread::has_faulted`] reads.
     pub const HAS_FAULTED_OFFSET: usize = offset_of!(Thread, has_faulted);
+    /// The offset of [`Thread::top_activation`].
+    pub const TOP_ACTIVATION_OFFSET: usize = offset_of!(Thread, stack.top);
+    /// The offset of what [`Thread::allow_direct_calls`] was given, or of 0 while they are not allowed.
+    pub const DIRECT_ENV_OFFSET: usize = offset_of!(Thread, direct_env);
+    /// The offset of 32 bits. Storing [`Thread::ABSENT`] there starts a safe region. Atomically exchanging that for
+    /// [`Thread::PRESENT`] ends it; if it is no longer there, [`Thread::leave_safe_region`] must.
+    pub const PRESENCE_OFFSET: usize = offset_of!(Thread, state) + safepoint::PRESENCE_OFFSET;
+    /// See [`Thread::PRESENCE_OFFSET`].
+    pub const ABSENT: u32 = safepoint::ABSENT;
+    /// See [`Thread::PRESENCE_OFFSET`].
+    pub const PRESENT: u32 = safepoint::PRESENT;
     /// The offset of [`Thread::scratch`].
     pub const SCRATCH_OFFSET: usize = offset_of!(Thread, scratch);
 
@@ -125,6 +138,7 @@ impl Thread {
             os_id: threads::current_id(),
             throw_depth: Cell::new(0),
             attachment: OnceCell::new(),
+            direct_env: Cell::new(0),
             _shared: PhantomPinned,
         }
     }

@@ -22,7 +22,7 @@ use crate::x86_64::Stub;
 /// The convention of compiled methods: it has no callee-saved registers, so unwinding restores nothing.
 const JAVA: CallConv = CallConv::Winch;
 
-type Words = SmallVec<[clif::Value; 8]>;
+pub(super) type Words = SmallVec<[clif::Value; 8]>;
 type Types = SmallVec<[clif::Type; 8]>;
 
 /// What a function has declared so far.
@@ -256,16 +256,8 @@ impl Lowering<'_> {
         [place, word, tag]
     }
 
-    /// Lowers the call `node`. If it throws, it goes to `landing_pad`, where there is one.
-    pub(super) fn call(
-        &mut self,
-        node: Value,
-        callee: Callee,
-        landing_pad: Option<clif::Block>,
-    ) -> Option<clif::Value> {
-        let (args, kind) = (&self.graph[node].args, self.graph[node].kind);
-        let needed = self.needed_at(node);
-        needed.iter().for_each(|&value| self.send_home(value));
+    /// The code that a call of Java or of the runtime goes to, and the words that it passes.
+    fn java_call(&mut self, callee: Callee, args: &[Value]) -> (clif::Value, Words) {
         let [first, code] = self.find_target(callee, args);
         let mut words = Words::from_slice(&[first]);
         for &arg in &args[..args.len() - usize::from(matches!(callee, Callee::Indirect(_)))] {
@@ -277,6 +269,23 @@ impl Lowering<'_> {
                 words.push(bits);
             }
         }
+        (code, words)
+    }
+
+    /// Lowers the call `node`. If it throws, it goes to `landing_pad`, where there is one.
+    pub(super) fn call(
+        &mut self,
+        node: Value,
+        callee: Callee,
+        landing_pad: Option<clif::Block>,
+    ) -> Option<clif::Value> {
+        let (args, kind) = (&self.graph[node].args, self.graph[node].kind);
+        let mut needed = self.needed_at(node);
+        needed.iter().for_each(|&value| self.send_home(value));
+        let (code, words) = match callee {
+            Callee::C(_) => self.c_call(node, &mut needed),
+            _ => self.java_call(callee, args),
+        };
         let signature = self.signature_for(JAVA, &words, kind.map(result_type));
         let (call, result) = match landing_pad {
             None => {

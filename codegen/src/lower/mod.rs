@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod arithmetic;
+mod c_calls;
 mod calls;
 mod conditions;
 mod control;
@@ -23,7 +24,7 @@ use merapi_bytecode::Kind;
 use merapi_compiler::ir::{Graph, Liveness, Op, Structure, Value};
 use merapi_compiler::{Refusal, Unit};
 use merapi_memory::Barrier;
-use merapi_runtime::Vm;
+use merapi_runtime::{Thread, Vm};
 use places::Places;
 
 use crate::code::Tables;
@@ -244,6 +245,11 @@ impl<'a> Lowering<'a> {
             Op::Update(update, ty) => Some(self.update(update, ty, &node.args)),
             Op::Fence(is_full) => is_full.then(|| self.full_fence()).and(None),
             Op::Length | Op::MirrorOf | Op::IdentityHash | Op::CurrentThread | Op::Caught => Some(self.inspect(value)),
+            Op::DirectEnv => Some(self.load_from_thread(types::I64, Thread::DIRECT_ENV_OFFSET)),
+            Op::Word(address) => {
+                let address = self.symbol(address);
+                Some(self.load(types::I64, address, 0))
+            }
             Op::New(class) => self.new_instance(value, class),
             Op::NewArray(class) => self.new_array(value, class),
             Op::Lock => self.lock(value),

@@ -71,7 +71,7 @@ impl Lowering<'_> {
         self.home_offsets[value.index()]
     }
 
-    fn home_address(&mut self, value: Value) -> clif::Value {
+    pub(super) fn home_address(&mut self, value: Value) -> clif::Value {
         let (homes, offset) = (self.homes, self.home(value));
         self.ins().stack_addr(types::I64, homes, offset as i32)
     }

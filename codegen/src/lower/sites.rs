@@ -15,7 +15,7 @@ use crate::x86_64::{RESULT_WORD, Stub};
 pub(super) const EXIT: TrapCode = TrapCode::unwrap_user(1);
 
 /// Values in ascending order.
-type Values = SmallVec<[Value; 16]>;
+pub(super) type Values = SmallVec<[Value; 16]>;
 
 impl Lowering<'_> {
     /// What has to be in its home during the call that `node` makes: its state and, if it goes on, the live references.

@@ -229,7 +229,9 @@ impl Builder<'_> {
                 }
                 match shortcut {
                     Some(shortcut) => self.take_shortcut(shortcut, callee, args),
-                    None => Ok(self.emit_call(Callee::Direct(callee), callee, args)),
+                    None => self
+                        .call_c(callee, args)
+                        .unwrap_or_else(|| Ok(self.emit_call(Callee::Direct(callee), callee, args))),
                 }
             }
         };

@@ -156,7 +156,7 @@ impl Builder<'_> {
     }
 
     /// Gives the result of `succeeded`, unless `outcome` is zero and the real method has to be called.
-    fn unless_zero(
+    pub(super) fn unless_zero(
         &mut self,
         outcome: Value,
         callee: MethodRef,

@@ -4,6 +4,7 @@
 //! loads anything.
 
 mod branches;
+mod c_calls;
 mod calls;
 mod checks;
 mod constants;

@@ -181,6 +181,8 @@ pub enum Callee {
     Interface(MethodRef),
     /// The method whose address is the last operand. It has this one's result, and takes the other operands.
     Indirect(MethodRef),
+    /// For this native method, the C function that is the first operand. A reference is passed as a local reference.
+    C(MethodRef),
     /// The runtime, to initialise a class.
     Initialize(ClassRef),
     /// The runtime, to make nested arrays of these lengths.
@@ -226,6 +228,10 @@ pub enum Op {
     IdentityHash,
     /// The current `Thread`.
     CurrentThread,
+    /// The thread's `JNIEnv`, or 0 while it may not call C directly.
+    DirectEnv,
+    /// The 64 bits at this address in the VM.
+    Word(usize),
     /// Takes the pending exception.
     Caught,
     /// Reads memory.
@@ -322,12 +328,14 @@ impl Fault {
 }
 
 impl Callee {
-    /// The method that says what a call of Java code gives.
+    /// The method that says what a call of Java code or of C gives.
     pub fn declared(self) -> Option<MethodRef> {
         match self {
-            Callee::Direct(method) | Callee::Virtual(method) | Callee::Interface(method) | Callee::Indirect(method) => {
-                Some(method)
-            }
+            Callee::Direct(method)
+            | Callee::Virtual(method)
+            | Callee::Interface(method)
+            | Callee::Indirect(method)
+            | Callee::C(method) => Some(method),
             _ => None,
         }
     }

@@ -4,18 +4,31 @@ use std::process::Command;
 
 use crate::harness::{JDKS, Scratch, compile, java_files, java_folder, merapi, run, tool};
 
-#[test]
-fn a_jni_library_works() {
+/// Runs a program of `java/native` in each mode, with its C library.
+fn check_with_library(program: &str, library: &str, modes: &[&str]) {
     let (folder, scratch, jdk) = (java_folder().join("native"), Scratch::new(), &JDKS[0]);
     let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-pthread", "-o"]).arg(scratch.0.join("libjni.so")).arg(folder.join("jni.c"));
+    cc.args(["-shared", "-fPIC", "-pthread", "-o"]).arg(scratch.0.join(format!("lib{library}.so")));
+    cc.arg(folder.join(format!("{library}.c")));
     run(cc.arg("-I").arg(jdk.home.join("include")).arg("-I").arg(jdk.home.join("include/linux"))).succeeded();
     let classes = compile(jdk, &[], &java_files(&folder));
-    for (jdk, mode) in JDKS.iter().cycle().zip(["-Xint", "-XX:+UseG1GC", "-Xcomp"]) {
+    let expected = std::fs::read_to_string(folder.join(format!("{program}.out"))).unwrap();
+    for (jdk, mode) in JDKS.iter().cycle().zip(modes) {
         let mut command = merapi(jdk);
-        command.env("LD_LIBRARY_PATH", &scratch.0).args([mode, "-Xmx64m", "-cp"]).arg(&classes).arg("Jni");
-        assert_eq!(run(&mut command).succeeded(), include_str!("../java/native/Jni.out"), "{command:?}");
+        command.env("LD_LIBRARY_PATH", &scratch.0).args(mode.split(' ')).args(["-Xmx64m", "-cp"]).arg(&classes);
+        assert_eq!(run(command.arg(program)).succeeded(), expected, "{command:?}");
     }
+}
+
+#[test]
+fn a_jni_library_works() {
+    check_with_library("Jni", "jni", &["-Xint", "-XX:+UseG1GC", "-Xcomp"]);
+}
+
+#[test]
+fn compiled_code_calls_c() {
+    let modes = ["-Xint", "-Xbatch -XX:TieredStopAtLevel=1 -XX:+UseG1GC", "-Xbatch -XX:-TieredCompilation"];
+    check_with_library("HotCalls", "hot_calls", &modes);
 }
 
 #[test]

@@ -51,6 +51,14 @@ pub(crate) fn attachment(thread: &Thread) -> &Attachment {
     unsafe { &*std::ptr::from_ref(kept).cast() }
 }
 
+impl Attachment {
+    /// Whether native code holds no local reference or frame, and has no exception pending.
+    #[inline(always)]
+    pub(super) fn is_blank(&self) -> bool {
+        self.locals.is_empty() && self.pending.borrow().is_none()
+    }
+}
+
 impl Drop for Attachment {
     fn drop(&mut self) {
         CURRENT.set(None);
@@ -90,10 +98,13 @@ impl Env {
         let thread = unsafe { &mut *self.attachment().thread.as_ptr() };
         // SAFETY: native code runs in a safe region.
         unsafe { thread.leave_safe_region() };
+        thread.forbid_direct_calls();
         let result = action(thread).unwrap_or_else(|_| {
             self.attachment().pending.replace(thread.take_exception());
             R::default()
         });
+        // Java code that the action ran may have allowed them again.
+        thread.forbid_direct_calls();
         // SAFETY: the action's borrow has ended, and with it every unrooted reference.
         unsafe { thread.enter_safe_region() };
         result

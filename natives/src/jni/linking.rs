@@ -1,40 +1,72 @@
-//! Finding, registering and calling the C function of a native method.
+//! Finding and registering the C function of a native method.
 #![allow(unsafe_code)]
 
-use std::cell::OnceCell;
 use std::ffi::CString;
 use std::fmt::Write;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use merapi_classfile::{BasicType, mutf8};
 use merapi_classloader::{LinkError, MethodRef, describe_method};
-use merapi_runtime::parts::Native;
+use merapi_runtime::parts::{DirectCall, Native};
 use merapi_runtime::{Obj, Result, Thread, args};
 
+use super::native_call::THROUGH_JNI;
 use super::pointers::Buffer;
 use super::references::JObject;
 use super::{CText, Env, Status};
-use crate::binding::Outcome;
+use crate::frame_argument::FrameArgument;
 use crate::process::process;
-use crate::values::{extend, take_argument};
-use crate::x86_64::Call;
-
-static THROUGH_JNI: Native = Native { full: call, leaf: None };
+use crate::x86_64::Passing;
 
 pub(crate) fn link(thread: &mut Thread, method: MethodRef) -> Result<&'static Native> {
-    function_of(thread, method).map(|_| &THROUGH_JNI)
+    search_unless_linked(thread, method).map(|_| &THROUGH_JNI)
 }
 
+/// How a method calls C.
+pub(super) struct Link {
+    /// The C function, or 0 while there is none.
+    function: AtomicUsize,
+    /// The arguments after the `JNIEnv` and the receiver or class.
+    pub(super) passing: Passing<FrameArgument>,
+}
+
+impl Link {
+    #[inline(always)]
+    fn of(method: MethodRef) -> Option<&'static Self> {
+        // SAFETY: only `made_for` writes the word, with the address of a link in the method's own arena.
+        unsafe { (method.state_if_used()?.jni_link.load(Acquire) as *const Self).as_ref() }
+    }
+
+    fn made_for(method: MethodRef) -> &'static Self {
+        if Self::of(method).is_none() {
+            let mut passing = Passing::after(2);
+            for (argument, ty) in FrameArgument::all_of(method).skip(usize::from(!method.is_static())) {
+                passing.push(argument, matches!(ty, BasicType::Float | BasicType::Double));
+            }
+            let link = method.class.arena.keep(Self { function: AtomicUsize::new(0), passing });
+            _ = method.state().jni_link.compare_exchange(0, std::ptr::from_ref(link) as usize, Release, Relaxed);
+        }
+        Self::of(method).expect("some thread has made it")
+    }
+}
+
+pub(crate) fn direct_call(method: MethodRef) -> Option<DirectCall> {
+    let link = Link::made_for(method);
+    (link.passing.fits_registers() && method.result != BasicType::Reference).then_some(DirectCall::Jni(&link.function))
+}
+
+/// A method's link and function.
 #[inline(always)]
-fn function_of(thread: &mut Thread, method: MethodRef) -> Result<usize> {
-    match method.state().jni_function.load(Acquire) {
-        0 => search(thread, method),
-        function => Ok(function),
+pub(super) fn search_unless_linked(thread: &mut Thread, method: MethodRef) -> Result<(&'static Link, usize)> {
+    match Link::of(method).map(|link| (link, link.function.load(Acquire))) {
+        None | Some((_, 0)) => search(thread, method),
+        Some(linked) => Ok(linked),
     }
 }
 
 #[cold]
-fn search(thread: &mut Thread, method: MethodRef) -> Result<usize> {
+fn search(thread: &mut Thread, method: MethodRef) -> Result<(&'static Link, usize)> {
     let short = format!("Java_{}_{}", mangle(method.class.name), mangle(method.name()));
     let parameters: Vec<u8> = method.descriptor().parameters().flat_map(|parameter| parameter.0).copied().collect();
     let long = format!("{short}__{}", mangle(&parameters));
@@ -46,8 +78,9 @@ fn search(thread: &mut Thread, method: MethodRef) -> Result<usize> {
         }
     }
     let function = found.ok_or_else(|| thread.throw("java/lang/UnsatisfiedLinkError", method.to_string()))?;
-    method.state().jni_function.store(function, Release);
-    Ok(function)
+    let link = Link::made_for(method);
+    link.function.store(function, Release);
+    Ok((link, function))
 }
 
 fn mangle(name: &[u8]) -> String {
@@ -81,44 +114,6 @@ fn in_loaded_libraries(thread: &mut Thread, method: MethodRef, symbol: &str) -> 
     Ok(Some(address.bits() as usize).filter(|&address| address != 0))
 }
 
-unsafe fn call(thread: &mut Thread, method: MethodRef, mut slots: *const u32) -> Result<u64> {
-    let function = function_of(thread, method)?;
-    let (env, mirror) = (Env::of(thread), OnceCell::new());
-    let mut call = Call::default();
-    call.integer(env.address() as u64);
-    if method.is_static() {
-        // The mirror of a class that is never unloaded needs no root but its own.
-        let own = method.class.mirror.get().filter(|_| method.class.arena.is_permanent());
-        let local = || mirror.get_or_init(|| thread.mirror(method.class).handle()).as_ptr() as u64;
-        call.integer(own.map_or_else(local, |cell| cell.address().0 as u64));
-    }
-    for &ty in method.argument_list() {
-        // SAFETY: the slots hold the method's arguments.
-        let (slot, bits) = (slots, unsafe { take_argument(&mut slots, ty) });
-        match ty {
-            BasicType::Float | BasicType::Double => call.float(bits),
-            // The frame's own slot is a root, and so serves as the local reference.
-            BasicType::Reference if bits != 0 => call.integer(slot as u64),
-            _ => call.integer(bits),
-        }
-    }
-    let own = env.attachment();
-    let (depth, outer_exception) = (own.locals.enter(), own.pending.take());
-    // SAFETY: the function was linked or registered for this descriptor.
-    let registers = thread.blocking(|| unsafe { call.invoke(function) });
-    let result = match (own.pending.replace(outer_exception), method.result) {
-        (Some(exception), _) => Err(thread.throw_object(thread.get(&exception))),
-        (None, BasicType::Float | BasicType::Double) => Ok(registers.floats[0]),
-        (None, BasicType::Reference) => {
-            // SAFETY: the function returns a `jobject`, and its local references have not been deleted yet.
-            Ok(unsafe { JObject::from_bits(registers.integers[0]) }.get(thread).bits(thread))
-        }
-        (None, primitive) => Ok(extend(primitive, registers.integers[0])),
-    };
-    own.locals.leave(depth);
-    thread.check_fault().and(result)
-}
-
 /// A `JNINativeMethod`.
 #[repr(C)]
 pub(super) struct Registration {
@@ -135,7 +130,7 @@ pub(super) extern "C" fn register(env: Env, class: JObject, entries: Buffer<Regi
                 (entry.name.bytes().unwrap_or_default(), entry.descriptor.bytes().unwrap_or_default());
             let problem = match class.superclasses().find_map(|class| class.method(name, descriptor)) {
                 Some(method) if method.is_native() => {
-                    method.state().jni_function.store(entry.function, Release);
+                    Link::made_for(method).function.store(entry.function, Release);
                     continue;
                 }
                 Some(_) => "is not declared as native",
@@ -152,8 +147,8 @@ pub(super) extern "C" fn register(env: Env, class: JObject, entries: Buffer<Regi
 
 pub(super) extern "C" fn unregister(env: Env, class: JObject) -> Status {
     env.enter(|thread| {
-        let natives = class.class(thread)?.methods().iter().filter(|method| method.is_native());
-        natives.for_each(|method| method.state().jni_function.store(0, Release));
+        let links = class.class(thread)?.methods().iter().filter_map(Link::of);
+        links.for_each(|link| link.function.store(0, Release));
         Ok(Status::OK)
     })
 }

@@ -38,6 +38,7 @@ impl JObject {
     pub(super) fn local(thread: &Thread, object: impl Into<Option<Handle>>) -> Self {
         let Some(handle) = object.into() else { return Self(0) };
         let address = handle.as_ptr() as usize;
+        thread.forbid_direct_calls();
         attachment(thread).locals.0.borrow_mut().handles.push(handle);
         Self(address)
     }
@@ -100,6 +101,18 @@ impl Locals {
         frames.starts.truncate(depth);
     }
 
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        let frames = self.0.borrow();
+        frames.handles.is_empty() && frames.starts.is_empty()
+    }
+
+    pub(super) fn clear(&self) {
+        let frames = &mut *self.0.borrow_mut();
+        frames.handles.clear();
+        frames.starts.clear();
+    }
+
     /// A reference of an outer frame, or to an argument, lasts until its frame ends.
     fn delete(&self, reference: JObject) {
         let frames = &mut *self.0.borrow_mut();
@@ -118,7 +131,7 @@ pub(super) extern "C" fn ensure_capacity(_: Env, capacity: i32) -> Status {
 pub(super) extern "C" fn push_frame(env: Env, capacity: i32) -> Status {
     let status = ensure_capacity(env, capacity);
     if status == Status::OK {
-        env.attachment().locals.enter();
+        env.enter(|_| Ok(env.attachment().locals.enter()));
     }
     status
 }

@@ -1,15 +1,17 @@
 //! Calls a C function whose signature is known only at run time.
 #![allow(unsafe_code)]
 
-use std::arch::naked_asm;
+use std::arch::{asm, naked_asm};
 use std::mem::offset_of;
+
+use smallvec::{SmallVec, smallvec};
 
 use super::Storage;
 
 const INTEGER_REGISTERS: usize = 6;
 const FLOAT_REGISTERS: usize = 8;
 
-/// The argument registers before a call; the first two of each kind hold the result after it.
+/// The argument registers of a call from C; the first two of each kind hold the result after it.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct Registers {
@@ -36,65 +38,139 @@ impl Scalar {
     }
 }
 
-/// Arguments, sorted into registers and stack words as they are added.
-#[derive(Default)]
-pub(crate) struct Call {
-    registers: Registers,
+/// Where the arguments of one signature go, worked out once. `S` says where a value comes from.
+pub(crate) struct Passing<S> {
+    integers: [Option<S>; INTEGER_REGISTERS],
+    floats: [Option<S>; FLOAT_REGISTERS],
+    /// Each with its offset and size in bytes.
+    stack: Vec<(S, usize, usize)>,
     integers_used: usize,
     floats_used: usize,
-    stack: Vec<u64>,
 }
 
-impl Call {
-    /// Adds an integer or a pointer, already extended to 64 bits.
-    #[inline]
-    pub(crate) fn integer(&mut self, value: u64) {
-        match self.registers.integers.get_mut(self.integers_used) {
-            Some(register) => (*register, self.integers_used) = (value, self.integers_used + 1),
-            None => self.stack.push(value),
-        }
+/// What [`call_with_stack`] is given, beside the argument registers.
+#[repr(C)]
+struct StackCall {
+    function: usize,
+    words: *const u64,
+    count: usize,
+}
+
+impl<S: Copy> Passing<S> {
+    /// Leaves the first `leading` integer registers to each call.
+    pub(crate) fn after(leading: usize) -> Self {
+        let (integers, floats) = ([None; INTEGER_REGISTERS], [None; FLOAT_REGISTERS]);
+        Self { integers, floats, stack: Vec::new(), integers_used: leading, floats_used: 0 }
     }
 
-    /// Adds the bits of a `double`, or of a `float` in the low half.
-    #[inline]
-    pub(crate) fn float(&mut self, bits: u64) {
-        match self.registers.floats.get_mut(self.floats_used) {
-            Some(register) => (*register, self.floats_used) = (bits, self.floats_used + 1),
-            None => self.stack.push(bits),
-        }
+    /// Adds the next argument where C would put it.
+    pub(crate) fn push(&mut self, source: S, is_float: bool) {
+        let storage = match is_float {
+            false if self.integers_used < INTEGER_REGISTERS => Storage::Integer(self.integers_used),
+            true if self.floats_used < FLOAT_REGISTERS => Storage::Float(self.floats_used),
+            _ => Storage::Stack { offset: 8 * self.stack.len(), size: 8 },
+        };
+        self.put(storage, source);
     }
 
-    /// Puts a value where the class library's own analysis of a signature wants it.
-    #[inline(always)]
-    pub(crate) fn put(&mut self, storage: Storage, bits: u64) {
+    /// Adds an argument where the class library's own analysis of a signature wants it.
+    pub(crate) fn put(&mut self, storage: Storage, source: S) {
         match storage {
-            Storage::Integer(index) => self.registers.integers[index] = bits,
-            Storage::Float(index) => self.registers.floats[index] = bits,
-            Storage::Stack { offset, size } => self.put_on_stack(offset, size, bits),
+            Storage::Integer(index) => {
+                (self.integers[index], self.integers_used) = (Some(source), self.integers_used.max(index + 1));
+            }
+            Storage::Float(index) => {
+                (self.floats[index], self.floats_used) = (Some(source), self.floats_used.max(index + 1));
+            }
+            Storage::Stack { offset, size } => self.stack.push((source, offset, size)),
             Storage::Target | Storage::ResultBuffer | Storage::CapturedState | Storage::Unused => {}
         }
     }
 
-    #[cold]
-    fn put_on_stack(&mut self, offset: usize, size: usize, bits: u64) {
-        self.stack.resize(self.stack.len().max(offset / 8 + 1), 0);
-        self.stack[offset / 8] |= (bits & u64::MAX >> (64 - 8 * size)) << (offset % 8 * 8);
+    pub(crate) fn fits_registers(&self) -> bool {
+        self.stack.is_empty()
     }
 
-    /// Makes the call, and returns the result registers.
+    /// Makes the call, and returns the result registers. `read` gives an integer extended to 64 bits, or a float's bits.
     ///
     /// # Safety
     /// `function` is a C function that takes these arguments, and whose own contract they meet.
-    #[inline]
-    pub(crate) unsafe fn invoke(&mut self, function: usize) -> &mut Registers {
-        // SAFETY: the registers and the stack words are ours; the caller vouches for the function.
-        unsafe { trampoline(function, &mut self.registers, self.stack.as_ptr(), self.stack.len()) };
-        &mut self.registers
+    #[inline(always)]
+    pub(crate) unsafe fn invoke(&self, function: usize, leading: &[u64], read: impl Fn(S) -> u64) -> Results {
+        // SAFETY: the caller vouches for the function, and `call_with_stack` passes the registers on to it.
+        unsafe {
+            if self.fits_registers() {
+                return self.with_registers(function, std::ptr::null(), leading, read);
+            }
+            self.invoke_with_stack(function, leading, read)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn invoke_with_stack(&self, function: usize, leading: &[u64], read: impl Fn(S) -> u64) -> Results {
+        let count = self.stack.iter().map(|&(_, offset, _)| offset / 8 + 1).max().unwrap_or(0);
+        let mut words: SmallVec<[u64; 16]> = smallvec![0; count];
+        for &(source, offset, size) in &self.stack {
+            words[offset / 8] |= (read(source) & u64::MAX >> (64 - 8 * size)) << (offset % 8 * 8);
+        }
+        let call = StackCall { function, words: words.as_ptr(), count };
+        // SAFETY: as the caller's; the words last until the call returns.
+        unsafe { self.with_registers(call_with_stack as *const () as usize, &call, leading, read) }
+    }
+
+    #[inline(always)]
+    unsafe fn with_registers(
+        &self,
+        code: usize,
+        stack: *const StackCall,
+        leading: &[u64],
+        read: impl Fn(S) -> u64,
+    ) -> Results {
+        let integer =
+            |index: usize| leading.get(index).copied().unwrap_or_else(|| self.integers[index].map_or(0, &read));
+        let (mut rdx, mut rax) = (integer(2), FLOAT_REGISTERS as u64);
+        let mut floats = [0.0; FLOAT_REGISTERS];
+        if self.floats_used > 0 {
+            floats = self.floats.map(|source| f64::from_bits(source.map_or(0, &read)));
+        }
+        // SAFETY: as the caller's. A variadic callee finds in rax how many float registers may be in use.
+        unsafe {
+            asm!(
+                "call r11",
+                in("r11") code, in("r10") stack, inout("rax") rax,
+                in("rdi") integer(0), in("rsi") integer(1), inout("rdx") rdx,
+                in("rcx") integer(3), in("r8") integer(4), in("r9") integer(5),
+                inout("xmm0") floats[0], inout("xmm1") floats[1], in("xmm2") floats[2], in("xmm3") floats[3],
+                in("xmm4") floats[4], in("xmm5") floats[5], in("xmm6") floats[6], in("xmm7") floats[7],
+                clobber_abi("C"),
+            );
+        }
+        Results { integers: [rax, rdx], floats: [floats[0].to_bits(), floats[1].to_bits()] }
     }
 }
 
+/// The registers that a C function may leave a result in.
+#[derive(Clone, Copy)]
+pub(crate) struct Results {
+    pub(crate) integers: [u64; 2],
+    pub(crate) floats: [u64; 2],
+}
+
+impl Results {
+    #[inline(always)]
+    pub(crate) fn at(self, storage: Storage) -> u64 {
+        match storage {
+            Storage::Integer(0) => self.integers[0],
+            Storage::Integer(_) => self.integers[1],
+            Storage::Float(0) => self.floats[0],
+            _ => self.floats[1],
+        }
+    }
+}
+
+/// Pushes the words of the [`StackCall`] in r10, and calls its function with the registers as they are.
 #[unsafe(naked)]
-unsafe extern "C" fn trampoline(function: usize, registers: *mut Registers, stack: *const u64, words: usize) {
+unsafe extern "C" fn call_with_stack() {
     naked_asm!(
         ".cfi_startproc",
         "push rbp",
@@ -102,42 +178,25 @@ unsafe extern "C" fn trampoline(function: usize, registers: *mut Registers, stac
         ".cfi_offset rbp, -16",
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
-        "push rsi",
-        "mov r11, rdi",
-        "mov r10, rsi",
+        "push qword ptr [r10 + {function}]",
+        "mov r11, [r10 + {count}]",
+        "mov r10, [r10 + {words}]",
         // The stack must be 16-aligned once all words are on it.
-        "test cl, 1",
-        "jnz 3f",
+        "test r11b, 1",
+        "jnz 2f",
         "push rax",
-        "jmp 3f",
         "2:",
-        "push qword ptr [rdx + 8 * rcx]",
-        "3:",
-        "sub rcx, 1",
-        "jnc 2b",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movq xmm\\n, qword ptr [r10 + {floats} + 8 * \\n]",
-        ".endr",
-        "mov rdi, [r10]",
-        "mov rsi, [r10 + 8]",
-        "mov rdx, [r10 + 16]",
-        "mov rcx, [r10 + 24]",
-        "mov r8, [r10 + 32]",
-        "mov r9, [r10 + 40]",
-        // A variadic callee is told how many float registers may be in use.
-        "mov eax, {float_registers}",
-        "call r11",
-        "mov r10, [rbp - 8]",
-        "mov [r10], rax",
-        "mov [r10 + 8], rdx",
-        "movq qword ptr [r10 + {floats}], xmm0",
-        "movq qword ptr [r10 + {floats} + 8], xmm1",
+        "push qword ptr [r10 + 8 * r11 - 8]",
+        "dec r11",
+        "jnz 2b",
+        "call qword ptr [rbp - 8]",
         "leave",
         ".cfi_def_cfa rsp, 8",
         "ret",
         ".cfi_endproc",
-        floats = const offset_of!(Registers, floats),
-        float_registers = const FLOAT_REGISTERS,
+        function = const offset_of!(StackCall, function),
+        words = const offset_of!(StackCall, words),
+        count = const offset_of!(StackCall, count),
     )
 }
 
@@ -155,14 +214,13 @@ mod tests {
     #[test]
     fn arguments_reach_a_variadic_entry_through_registers_and_stack() {
         for count in 0..14 {
-            let mut call = Call::default();
-            call.integer(count);
+            let mut passing = Passing::after(1);
             for pair in 1..=count {
-                call.integer(pair * 100);
-                call.float((pair as f64 / 2.0).to_bits());
+                passing.push(pair * 100, false);
+                passing.push((pair as f64 / 2.0).to_bits(), true);
             }
             // SAFETY: the arguments are what `weigh` reads.
-            let result = unsafe { call.invoke(variadic_entry!(1, "rsi", weigh)) }.floats[0];
+            let result = unsafe { passing.invoke(variadic_entry!(1, "rsi", weigh), &[count], |bits| bits) }.floats[0];
             assert_eq!(f64::from_bits(result), (1..=count).map(|pair| (pair * pair) as f64 * 99.5).sum::<f64>());
         }
     }

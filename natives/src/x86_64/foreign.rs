@@ -28,7 +28,7 @@ pub(crate) enum Storage {
     ResultBuffer,
     /// Where `errno` is saved.
     CapturedState,
-    /// The count of vector arguments, for which the trampoline passes an upper bound.
+    /// The count of vector arguments, for which every call passes an upper bound.
     Unused,
 }
 

@@ -14,8 +14,8 @@ const STOPPING: u32 = 2;
 const SUSPENDED: u32 = 4;
 
 /// A thread that steps out only says so, which takes no locked instruction. Its state follows once that is noted.
-const PRESENT: u32 = 0;
-const ABSENT: u32 = 1;
+pub(crate) const PRESENT: u32 = 0;
+pub(crate) const ABSENT: u32 = 1;
 const NOTED: u32 = 2;
 /// A thread may step out just as a stop begins, with neither seeing the other, so a stopper looks again this often.
 const LONGEST_WAIT: Duration = Duration::from_millis(1);
@@ -23,7 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_millis(1);
 /// One thread's side: whether it is in a safe region, and whether a stop is under way.
 pub(crate) struct Participant {
     state: AtomicU32,
-    presence: AtomicU32,
+    pub(super) presence: AtomicU32,
     /// How many threads were still awaited when this one last stopped.
     arrival: AtomicU32,
 }
