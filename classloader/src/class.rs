@@ -1,7 +1,7 @@
 //! Classes, interfaces, array classes and primitive types.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering};
 
 use merapi_classfile::{BasicType, ClassFile, FieldType, access};
 use merapi_memory::{ShapeId, Slot, Strength};
@@ -110,7 +110,7 @@ pub struct Class {
     pub(crate) instances: Instances,
     pub(crate) concrete_subtypes: ConcreteSubtypes,
     pub(crate) state: AtomicU8,
-    pub(crate) modifiers: OnceLock<u16>,
+    pub(crate) modifiers: AtomicU32,
     pub(crate) is_published: AtomicBool,
     pub(crate) is_hidden: bool,
     pub(crate) is_privileged: bool,
@@ -120,6 +120,9 @@ pub struct Class {
 impl Class {
     /// The offset of the byte that holds the class's [`ClassState`].
     pub const STATE_OFFSET: usize = std::mem::offset_of!(Class, state);
+
+    /// The offset of 32 bits that are 0 until [`Class::modifiers`] has been asked for, and then end in those.
+    pub const MODIFIERS_OFFSET: usize = std::mem::offset_of!(Class, modifiers);
 
     /// The offset of the byte behind [`Class::has_finalizer`].
     pub const HAS_FINALIZER_OFFSET: usize = std::mem::offset_of!(Class, instances.has_finalizer);
@@ -303,7 +306,10 @@ impl Class {
 
     /// What `Class.getModifiers` gives: for a nested class, the flags that its source declared.
     pub fn modifiers(&'static self) -> u16 {
-        *self.modifiers.get_or_init(|| self.find_modifiers())
+        if self.modifiers.load(Ordering::Relaxed) == 0 {
+            self.modifiers.store(u32::from(self.find_modifiers()) | 1 << u16::BITS, Ordering::Relaxed);
+        }
+        self.modifiers.load(Ordering::Relaxed) as u16
     }
 
     fn find_modifiers(&'static self) -> u16 {

@@ -195,7 +195,7 @@ impl Registry {
             instances: Instances::default(),
             concrete_subtypes: Default::default(),
             state: AtomicU8::new(ClassState::Loaded as u8),
-            modifiers: OnceLock::new(),
+            modifiers: Default::default(),
             is_published: AtomicBool::new(false),
             is_hidden: false,
             is_privileged: false,

@@ -22,7 +22,7 @@ const WAITS_BEFORE_REMARK: u32 = 100;
 /// Incremental mode rests once it has worked for this long.
 const INCREMENT: Duration = Duration::from_millis(1);
 /// Without `CMSInitiatingOccupancyFraction`, the first cycle starts at this occupancy, and none later than the second.
-const FIRST_CYCLE_PERCENT: usize = 50;
+const FIRST_CYCLE_PERCENT: usize = 45;
 const LATEST_CYCLE_PERCENT: usize = 92;
 const RUNS_PER_TASK: usize = 32;
 

@@ -7,6 +7,8 @@ use merapi_memory::layout::OBJECT_ALIGNMENT;
 const EXACT_WORDS: usize = 32;
 /// A smaller chunk is not worth listing. It comes back when a neighbour dies.
 const SMALLEST_BYTES: usize = 24;
+/// A worker would rather have a buffer from untouched memory than one smaller than this.
+pub(crate) const GOOD_BUFFER_BYTES: usize = 1 << 10;
 /// How many chunks of a shared list are tried, before a larger list is.
 const TRIES: usize = 16;
 
@@ -15,6 +17,11 @@ pub(crate) struct FreeLists {
     lists: Vec<Vec<Span>>,
     /// A bit for each list that is not empty.
     occupied: u128,
+    good_bytes: usize,
+}
+
+fn good_bytes(chunk: Span) -> usize {
+    if chunk.bytes() >= GOOD_BUFFER_BYTES { chunk.bytes() } else { 0 }
 }
 
 fn list_of(bytes: usize) -> usize {
@@ -35,6 +42,7 @@ impl FreeLists {
             }
             self.lists[list].push(chunk);
             self.occupied |= 1 << list;
+            self.good_bytes += good_bytes(chunk);
         }
     }
 
@@ -51,7 +59,13 @@ impl FreeLists {
         if self.lists[list].is_empty() {
             self.occupied &= !(1 << list);
         }
+        self.good_bytes -= good_bytes(chunk);
         Some(chunk)
+    }
+
+    /// The bytes in chunks that make good buffers.
+    pub(crate) fn good_bytes(&self) -> usize {
+        self.good_bytes
     }
 
     /// The lists' chunks, from the smallest list up.

@@ -3,10 +3,8 @@
 use merapi_gc_shared::{Arena, HeapCore};
 use merapi_memory::{Address, PAGE_BYTES, Span};
 
-use crate::free_lists::FreeLists;
+use crate::free_lists::{FreeLists, GOOD_BUFFER_BYTES};
 
-/// A worker would rather have a buffer from the top than one smaller than this.
-const GOOD_BUFFER_BYTES: usize = 1 << 10;
 /// A smaller hole is not worth a system call.
 const LARGE_HOLE_BYTES: usize = 256 << 10;
 /// How much of a stretch of live objects counts as one object, against a step's budget.
@@ -110,8 +108,8 @@ impl FreeListSpace {
 
     /// A piece of what the next `bytes` will take that has never been touched. The caller will touch it.
     pub(crate) fn claim_untouched(&mut self, bytes: usize) -> Span {
-        let holes = self.extent().bytes() - self.used();
-        let wanted = Span::at(self.top, bytes.saturating_sub(holes / 2));
+        let beyond_holes = bytes.saturating_sub(self.free.good_bytes());
+        let wanted = Span::at(self.top, beyond_holes.min(self.capacity() - self.extent().bytes()));
         let untouched = wanted.intersect(Span::at(self.clean_from, Arena::POPULATE_BYTES)).intersect(self.reserved);
         self.clean_from = self.clean_from.max(untouched.end);
         untouched

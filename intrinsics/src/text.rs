@@ -32,6 +32,18 @@ pub fn find_bytes(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     memchr::memmem::find(haystack, needle)
 }
 
+/// The first position of `needle` in UTF-16, in units. Both are given as bytes.
+pub fn find_units(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    let mut start = 0;
+    loop {
+        start += find_bytes(haystack.get(start..)?, needle)?;
+        if start.is_multiple_of(2) {
+            return Some(start / 2);
+        }
+        start += 1;
+    }
+}
+
 /// Widens Latin-1 to UTF-16, as far as the shorter goes.
 #[inline]
 pub fn inflate(from: &[u8], to: &mut [u16]) {
@@ -59,6 +71,12 @@ mod tests {
     fn latin1_is_ordered_by_unsigned_bytes_and_then_by_length() {
         assert_eq!(compare_latin1(b"caf\xE9", b"cafe"), 0xE9 - 0x65);
         assert_eq!(compare_latin1(b"ca", b"cafe"), -2);
+    }
+
+    #[test]
+    fn a_match_that_straddles_two_units_does_not_count() {
+        assert_eq!(find_units(&[0, 1, 1, 1], &[1, 1]), Some(1));
+        assert_eq!(find_units(&[0, 1, 1, 0], &[1, 1]), None);
     }
 
     #[test]

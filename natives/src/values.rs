@@ -45,14 +45,22 @@ pub unsafe fn take_argument(slots: &mut *const u32, ty: BasicType) -> u64 {
     unsafe { if ty.slots() == 2 { slot.cast::<u64>().read_unaligned() } else { *slot as i32 as u64 } }
 }
 
+/// An argument of a primitive type, from bits that need not be extended.
+#[inline]
+pub(crate) fn primitive_argument(ty: BasicType, bits: u64) -> Arg<'static> {
+    match ty {
+        BasicType::Long => Arg::Long(bits as i64),
+        BasicType::Float => Arg::Float(f32::from_bits(bits as u32)),
+        BasicType::Double => Arg::Double(f64::from_bits(bits)),
+        narrow => Arg::Int(extend(narrow, bits) as i32),
+    }
+}
+
 /// The arguments of a call, from its first, if that is given apart, and a value for each of the others.
 pub fn arguments<'a>(method: MethodRef, receiver: Option<&'a Root>, values: &'a [Value]) -> SmallVec<[Arg<'a>; 8]> {
     let rest = method.argument_list()[receiver.iter().len()..].iter().copied().zip(values).map(|pair| match pair {
         (_, Value::Ref(object)) => Arg::Ref(object.as_deref()),
-        (BasicType::Long, &Value::Bits(bits)) => Arg::Long(bits as i64),
-        (BasicType::Float, &Value::Bits(bits)) => Arg::Float(f32::from_bits(bits as u32)),
-        (BasicType::Double, &Value::Bits(bits)) => Arg::Double(f64::from_bits(bits)),
-        (narrow, &Value::Bits(bits)) => Arg::Int(extend(narrow, bits) as i32),
+        (ty, &Value::Bits(bits)) => primitive_argument(ty, bits),
     });
     receiver.map(Arg::from).into_iter().chain(rest).collect()
 }

@@ -89,7 +89,7 @@ impl Thread {
         }
         let mut arguments = receiver.map(Arg::from).into_iter().chain(arguments.iter().copied());
         let mut slot = self.free_slots();
-        for ty in method.argument_types() {
+        for &ty in method.argument_list() {
             let bits = match (ty, arguments.next()) {
                 (BasicType::Reference, Some(Arg::Ref(object))) => Ref::to_bits(object.map(Root::reference)).into(),
                 (BasicType::Long, Some(Arg::Long(value))) => value as u64,

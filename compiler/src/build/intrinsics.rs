@@ -192,29 +192,6 @@ impl Builder<'_> {
         })
     }
 
-    fn class_intrinsic(&mut self, callee: MethodRef, mirror: Value, rest: &[Value]) -> Expansion {
-        let value = match (callee.name(), self.class_of_mirror(mirror), rest) {
-            (b"isInstance", Some(class), _) if !class.is_primitive() => self.flag(Test::InstanceOf(class), rest),
-
-            (b"cast", Some(class), &[object]) if !class.is_primitive() && !self.was_surprised() => {
-                let checked = self.guard(Test::CastsTo(class), true, rest, Reason::Surprise);
-                let stamp = self.stamp(object);
-                let is_known = stamp.is_exact || stamp.class.is_some_and(|known| known.is_subtype_of(class));
-                let narrowed = Stamp { is_non_null: stamp.is_non_null, ..Stamp::of(class) };
-                return Some(checked.map(|()| Some(if is_known { object } else { self.refine(object, narrowed) })));
-            }
-            (b"isAssignableFrom", Some(class), &[other]) => {
-                self.int(self.class_of_mirror(other)?.is_subtype_of(class).into())
-            }
-            (b"isArray", Some(class), _) => self.int(class.is_array().into()),
-            (b"isInterface", Some(class), _) => self.int(class.is_interface().into()),
-            (b"isPrimitive", Some(class), _) => self.int(class.is_primitive().into()),
-            (b"getComponentType", Some(class), _) => self.mirror(class.component?),
-            _ => return None,
-        };
-        Some(Ok(Some(value)))
-    }
-
     /// The element size of an array that is known to be of a primitive type.
     fn primitive_element_size(&self, array: Value) -> Option<i64> {
         Some(self.stamp(array).class?.component?.basic_type().primitive_size()? as i64)

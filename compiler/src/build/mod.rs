@@ -7,6 +7,7 @@ mod branches;
 mod c_calls;
 mod calls;
 mod checks;
+mod classes;
 mod constants;
 mod control;
 mod flow;

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use merapi_runtime::{Global, Result, Root, Thread, Value};
+use merapi_runtime::{Arg, Global, Result, Root, Thread};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::Moves;
 use crate::jni::{self, Env};
-use crate::values;
+use crate::values::primitive_argument;
 use crate::x86_64::{Callback, CallbackStub, Registers, Storage};
 
 /// Two vector registers are the most that a result takes.
@@ -46,16 +46,21 @@ pub(super) fn free(_: &Thread, address: i64) -> bool {
 }
 
 impl Upcall {
-    fn invoke(&self, thread: &mut Thread, arguments: &[Value]) -> Result<u64> {
+    fn invoke(&self, thread: &mut Thread, mut read: impl FnMut(Storage) -> u64) -> Result<u64> {
         let entry = thread.handle_target(thread.get(&self.target)).ok_or_else(|| thread.throw_null_pointer())?;
-        thread.call(entry, &values::arguments(entry, Some(&self.target), arguments)).map(|result| result.bits())
+        let mut arguments = SmallVec::<[Arg<'_>; 8]>::new();
+        arguments.push(Arg::Ref(Some(&self.target)));
+        for (&ty, &storage) in entry.argument_list()[1..].iter().zip(&self.moves.arguments) {
+            arguments.push(primitive_argument(ty, read(storage)));
+        }
+        thread.call(entry, &arguments).map(|result| result.bits())
     }
 }
 
 impl Callback for Upcall {
     unsafe fn call(&self, registers: &mut Registers, stack: *const u8) {
         let mut buffer = [0u64; BUFFER_WORDS];
-        let read = |&storage: &Storage| match storage {
+        let read = |storage| match storage {
             Storage::ResultBuffer => buffer.as_mut_ptr().expose_provenance() as u64,
             Storage::Stack { offset, size } => {
                 let mut bytes = [0; 8];
@@ -65,13 +70,11 @@ impl Callback for Upcall {
             }
             register => registers.at(register).map_or(0, |register| *register),
         };
-        let arguments: SmallVec<[Value; 8]> = self.moves.arguments.iter().map(read).map(Value::Bits).collect();
         let Some(env) = Env::current().or_else(jni::attach_daemon) else {
             jni::abort("cannot attach a thread for an upcall")
         };
         // Foreign frames cannot be unwound, so the API specifies that an exception ends the process.
-        let outcome =
-            env.enter(|thread| Ok(Some(self.invoke(thread, &arguments).map_err(|_| thread.describe_exception()))));
+        let outcome = env.enter(|thread| Ok(Some(self.invoke(thread, read).map_err(|_| thread.describe_exception()))));
         let result =
             outcome.unwrap_or(Ok(0)).unwrap_or_else(|exception| jni::abort(&format!("an upcall threw {exception}")));
         let is_buffered = self.moves.arguments.contains(&Storage::ResultBuffer);

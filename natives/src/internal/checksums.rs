@@ -30,9 +30,9 @@ fn update<const CRC: bool>(sum: i32, bytes: &[u8]) -> i32 {
         crc.update(bytes);
         crc.finalize() as i32
     } else {
-        let mut adler = adler2::Adler32::from_checksum(sum as u32);
-        adler.write_slice(bytes);
-        adler.checksum() as i32
+        let mut adler = simd_adler32::Adler32::from_checksum(sum as u32);
+        adler.write(bytes);
+        adler.finish() as i32
     }
 }
 

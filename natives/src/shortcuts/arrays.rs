@@ -1,6 +1,6 @@
 //! Filling, comparing and hashing primitive arrays.
 
-use merapi_intrinsics::arrays::{mismatch, polynomial_hash};
+use merapi_intrinsics::arrays::{self, mismatch, polynomial_hash};
 use merapi_runtime::Thread;
 
 use crate::binding::{Array, Shortcut, shortcut, span};
@@ -27,11 +27,11 @@ macro_rules! per_type {
 per_type!("B" i8, "C" u16, "S" i16, "I" i32, "J" i64);
 
 fn fill<T: Copy + 'static>(_: &Thread, array: Array<T>, value: T) -> Option<()> {
-    array.view_mut(&[]).map(|elements| elements.fill(value))
+    array.view_mut(&[]).map(|elements| arrays::fill(elements, value))
 }
 
 fn fill_range<T: Copy + 'static>(_: &Thread, array: Array<T>, start: i32, end: i32, value: T) -> Option<()> {
-    array.view_mut(&[])?.get_mut(span(start, end.checked_sub(start)?)?).map(|elements| elements.fill(value))
+    array.view_mut(&[])?.get_mut(span(start, end.checked_sub(start)?)?).map(|elements| arrays::fill(elements, value))
 }
 
 fn equals<T>(_: &Thread, left: Array<T>, right: Array<T>) -> Option<bool> {

@@ -1,8 +1,9 @@
 //! The loops of `StringLatin1`, `StringUTF16` and `StringCoding`.
 
-use merapi_intrinsics::arrays::polynomial_hash;
+use merapi_intrinsics::arrays::{self, polynomial_hash};
 use merapi_intrinsics::text;
 use merapi_runtime::Thread;
+use smallvec::SmallVec;
 
 use crate::binding::{Array, Shortcut, shortcut, span};
 
@@ -28,6 +29,22 @@ pub(super) const LATIN1: &[Shortcut] = &[
 
 pub(super) const UTF16: &[Shortcut] = &[
     shortcut("hashCode", "([B)I", |_: &Thread, units: Bytes| Some(polynomial_hash(0, units.view::<u16>()))),
+    shortcut("indexOfChar", "([BIII)I", |_: &Thread, units: Bytes, unit: i32, start: i32, end: i32| {
+        let units = units.view().get(span(start, end.checked_sub(start)?)?)?;
+        Some(position(arrays::position(units, unit.try_into().ok()?), start))
+    }),
+    shortcut("indexOf", "([B[B)I", |_: &Thread, all: Bytes, part: Bytes| {
+        Some(position(text::find_units(all.all(), part.all()), 0))
+    }),
+    shortcut("indexOf", "([BI[BII)I", |_: &Thread, all: Bytes, end: i32, part: Bytes, count: i32, start: i32| {
+        find_wide_part(all, start, end, part.all().get(span(0, count.checked_mul(2)?)?)?)
+    }),
+    shortcut("indexOfLatin1", "([B[B)I", |_: &Thread, all: Bytes, part: Bytes| {
+        Some(position(text::find_units(all.all(), &widened(part.all())), 0))
+    }),
+    shortcut("indexOfLatin1", "([BI[BII)I", |_: &Thread, all: Bytes, end: i32, part: Bytes, count: i32, start: i32| {
+        find_wide_part(all, start, end, &widened(part.all().get(span(0, count)?)?))
+    }),
     shortcut("compress", "([CI[BII)I", compress::<u16>),
     shortcut("compress", "([BI[BII)I", compress::<u8>),
     shortcut("getChars", "([BII[CI)V", copy_units),
@@ -72,6 +89,15 @@ fn find_last_unit(_: &Thread, bytes: Bytes, unit: i32, last: i32) -> Option<i32>
 fn find_part(_: &Thread, all: Bytes, end: i32, part: Bytes, count: i32, start: i32) -> Option<i32> {
     let (all, part) = (all.all().get(span(start, end.checked_sub(start)?)?)?, part.all().get(span(0, count)?)?);
     Some(position(text::find_bytes(all, part), start))
+}
+
+fn find_wide_part(all: Bytes, start: i32, end: i32, part: &[u8]) -> Option<i32> {
+    let units = span(start, end.checked_sub(start)?)?;
+    Some(position(text::find_units(all.all().get(2 * units.start..2 * units.end)?, part), start))
+}
+
+fn widened(latin1: &[u8]) -> SmallVec<[u8; 64]> {
+    latin1.iter().flat_map(|&byte| u16::from(byte).to_ne_bytes()).collect()
 }
 
 fn inflate<T>(_: &Thread, from: Bytes, start: i32, to: Array<T>, at: i32, count: i32) -> Option<()> {

@@ -23,18 +23,20 @@ public class Shortcuts {
     }
 
     static void strings() {
-        String[] texts = {"", "a", "caf\u00e9", "caf\u00e9s", "\u03bbx.x", "a\u03bb", "the quick brown fox jumps over the lazy dog \u00ff", null};
+        String[] texts = {"", "a", "caf\u00e9", "caf\u00e9s", "\u03bbx.x", "a\u03bb", "the quick brown fox jumps over the lazy dog \u00ff", null,
+            "\u6100\u0100".repeat(70) + "caf\u00e9 a\u03bb\ud83d\ude00", "\u0161"};
         for (String a : texts) for (String b : texts) for (int at : new int[] {-1, 0, 1, 4, 5, 44, Integer.MAX_VALUE}) {
             mix(() -> a.charAt(at));
             mix(() -> List.of(a.length(), a.equals(b), a.equals(at), a.compareTo(b), new String(a.toCharArray()).hashCode()));
             mix(() -> List.of(a.startsWith(b, at), a.indexOf(b), a.indexOf(b, at), a.lastIndexOf('o', at), a.indexOf(0xE9, at)));
+            mix(() -> List.of(a.indexOf(0x3BB, at), a.indexOf(-1, at), a.indexOf(0x1F600, at), new StringBuilder(a).indexOf(b, at)));
             mix(() -> new StringBuilder(2).append(a).append('\u00e9').append(b).append((char) at).append('\u03bb').append(a));
             mix(() -> Arrays.toString(a.getBytes(StandardCharsets.ISO_8859_1)) + new String(a.getBytes(StandardCharsets.UTF_8), StandardCharsets.UTF_8));
         }
     }
 
     static void arrays() {
-        for (int length : new int[] {0, 1, 7, 8, 9, 33}) for (int at = -1; at <= length + 1; at++) {
+        for (int length : new int[] {0, 1, 7, 8, 9, 33, 64, 200}) for (int at = -1; at <= length + 1; at++) {
             int from = at;
             long[] longs = new long[length];
             char[] chars = new char[length];
@@ -65,7 +67,7 @@ public class Shortcuts {
                 digest.update(bytes, start, count);
                 return Arrays.toString(digest.digest());
             });
-            for (java.util.zip.Checksum checksum : List.of(new java.util.zip.CRC32(), new java.util.zip.CRC32C())) mix(() -> {
+            for (java.util.zip.Checksum checksum : List.of(new java.util.zip.CRC32(), new java.util.zip.CRC32C(), new java.util.zip.Adler32())) mix(() -> {
                 checksum.update(start);
                 checksum.update(bytes, start, count);
                 return checksum.getValue();
