@@ -139,6 +139,7 @@ impl Backend for Installed {
             unloadable: unit.unloadable,
             tables,
             objects: unit.objects,
+            held: (!unit.watches.is_empty()).then(Default::default),
             piece: piece.into(),
             is_invalid: false.into(),
             is_dormant: false.into(),
@@ -150,7 +151,7 @@ impl Backend for Installed {
             // A full disk costs only the names in a profile.
             let _ = map.write_all(format!("{address:x} {bytes:x} {} [{}]\n", task.method, task.tier as u8).as_bytes());
         }
-        let is_valid = vm.dependencies.install(CodeId(address as u64), &unit.assumptions, || {
+        let is_valid = vm.dependencies.install(CodeId(address as u64), &unit.assumptions, &unit.watches, || {
             installed(address);
             if task.loop_header.is_none() {
                 self.link(task.method, Some(address));
@@ -229,6 +230,7 @@ unsafe impl CodeCache for Jit {
                 for &offset in part(&frame.code.tables.roots, &frame.site.roots) {
                     visit(std::slice::from_ref(Slot::at(Address(frame.home(offset)))));
                 }
+                frame.held_constants().into_iter().for_each(&mut *visit);
             }
         }
     }
@@ -236,13 +238,18 @@ unsafe impl CodeCache for Jit {
     fn invalidate(&self, thread: &mut Thread, code: &[CodeId]) {
         let installed = self.installed;
         // An id may have passed to other code since, which is then compiled again for nothing.
-        let valid = || {
+        let affected = || {
             code.iter()
                 .filter_map(|id| installed.space.code_at(id.0 as usize))
-                .filter(|code| !code.is_invalid.load(Relaxed))
+                .filter(|code| !code.is_invalid.load(Relaxed) || code.may_lose_constants())
         };
-        if valid().next().is_some() {
-            thread.stop_the_world(|stopped| valid().for_each(|code| installed.invalidate(stopped, code)));
+        if affected().next().is_some() {
+            thread.stop_the_world(|stopped| {
+                for code in affected() {
+                    installed.invalidate(stopped, code);
+                    installed.hold_constants(stopped, code);
+                }
+            });
         }
     }
 

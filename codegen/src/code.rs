@@ -11,6 +11,7 @@ use merapi_compiler::ir::{Access, Op};
 use merapi_compiler::{Root, Task};
 use parking_lot::Mutex;
 
+use crate::held_constants::HeldConstants;
 use crate::inline_cache::InlineCache;
 
 /// Where a value of a frame state is.
@@ -103,6 +104,8 @@ pub(crate) struct Compiled {
     pub unloadable: Vec<ClassRef>,
     pub tables: Tables,
     pub objects: Vec<Root>,
+    /// Only if it relies on the target of a call site.
+    pub held: Option<HeldConstants>,
     /// See [`Emitted::piece`](crate::lower::Emitted::piece).
     pub piece: Mutex<Option<(Key, Box<[u8]>)>>,
     /// Set, with the world stopped, once no frame may go on in this code.

@@ -8,6 +8,7 @@ mod calls;
 mod code;
 mod deoptimize;
 mod eviction;
+mod held_constants;
 mod inline_cache;
 mod lower;
 mod pages;

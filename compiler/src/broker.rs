@@ -55,7 +55,7 @@ pub struct Task {
 pub enum Outcome {
     /// With this many bytes of code.
     Installed(usize),
-    /// A class has just ended one of its assumptions.
+    /// A class or a call site has just ended one of its assumptions.
     Outdated,
     /// The code cache has no room, until colder code has been evicted.
     NoRoom,
@@ -352,7 +352,7 @@ impl Broker {
             let place = task.loop_header.map_or(String::new(), |header| format!(" @ {header}"));
             let result = match outcome {
                 Ok(Outcome::Installed(bytes)) => format!("{bytes} bytes in {} us{origin}", began.elapsed().as_micros()),
-                Ok(Outcome::Outdated) => "outdated by a new class".to_owned(),
+                Ok(Outcome::Outdated) => "outdated already".to_owned(),
                 Ok(Outcome::NoRoom) => "put off: the code cache is full".to_owned(),
                 Err(refusal) => format!("stays interpreted: {refusal}"),
             };

@@ -11,7 +11,6 @@ pub(crate) const NATIVES: &[NativeClass] = &[class(
     "java/lang/invoke/MethodHandleNatives",
     &[
         ignored("registerNatives"),
-        // No compiled code depends on a call site's target.
         ignored("clearCallSiteContext"),
         full("init", init),
         full("expand", expand),
@@ -20,8 +19,8 @@ pub(crate) const NATIVES: &[NativeClass] = &[class(
         leaf("objectFieldOffset", field_offset),
         leaf("staticFieldOffset", field_offset),
         leaf("staticFieldBase", field_base),
-        leaf("setCallSiteTargetNormal", set_target),
-        leaf("setCallSiteTargetVolatile", set_target),
+        full("setCallSiteTargetNormal", set_target),
+        full("setCallSiteTargetVolatile", set_target),
         // The library checks its constants against those that the VM names here, which are none.
         leaf("getNamedCon", |_: &Thread, _: i32, _: Obj<'_>| 0),
     ],
@@ -48,8 +47,9 @@ fn field_base<'t>(_: &Thread, member: Obj<'t>) -> Option<Obj<'t>> {
     member.get_ref("clazz")
 }
 
-fn set_target(thread: &Thread, site: Obj<'_>, target: Option<Obj<'_>>) {
-    thread.mutator().store_volatile(site.raw(), site.slot("target"), target.map(Obj::reference));
+fn set_target(thread: &mut Thread, site: &Root, target: &Root) -> Result<()> {
+    thread.set_call_site_target(site, target);
+    Ok(())
 }
 
 fn set_field(thread: &Thread, member: &Root, field: FieldRef, is_setter: bool) {

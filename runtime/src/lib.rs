@@ -9,6 +9,7 @@ mod backtrace;
 mod boot;
 mod cache;
 mod call;
+mod call_sites;
 mod classes;
 mod counts;
 mod crash;
@@ -32,6 +33,7 @@ mod vm;
 
 pub use cache::VmCache;
 pub use call::{Arg, Value};
+pub use call_sites::Watch;
 pub use classes::{ClassOrigin, HiddenOptions};
 pub use counts::{BranchCounts, ClassCounts, Counts};
 pub use crash::install_crash_report;

@@ -140,7 +140,8 @@ pub unsafe trait CodeCache: Send + Sync {
     /// As for [`CodeCache::walk`].
     unsafe fn visit_roots(&self, anchor: &Activation, visit: &mut RootVisitor<'_>);
 
-    /// Makes sure that no thread goes on in `code`, whose assumptions a class that is about to appear ends.
+    /// Makes sure that no thread goes on in `code`, one of whose assumptions or watches has ended. The frames of code
+    /// with a watch keep its constants alive from now on.
     fn invalidate(&self, thread: &mut Thread, code: &[CodeId]);
 
     /// Makes sure that no thread goes on in any code that exists now.

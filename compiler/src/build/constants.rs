@@ -85,8 +85,8 @@ impl<'a> Builder<'a> {
         let holder = self.object_of(holder).filter(|holder| {
             if field.is_static() { field.class.is_initialized() } else { holder.is_instance_of(field.class) }
         })?;
-        let is_constant_site = field.name() == b"target" && holder.class().name == b"java/lang/invoke/ConstantCallSite";
-        let is_stable = field.is_stable() || is_constant_site;
+        let is_target = (field.class.name, field.name()) == (b"java/lang/invoke/CallSite", b"target");
+        let is_stable = field.is_stable() || (is_target && self.may_fold_target(holder));
         let is_fixed = is_trusted(field);
         if !is_stable && !is_fixed {
             return None;
@@ -111,6 +111,15 @@ impl<'a> Builder<'a> {
         self.unit.may_be_stored &= !may_hold_program_data(field);
         let kind = Type::of_descriptor(field.descriptor().0)?.kind();
         (bits != 0 || is_fixed).then(|| self.unit.graph.constant(kind, bits))
+    }
+
+    /// A mutable site is mostly still being linked while tier 1 compiles its caller.
+    fn may_fold_target(&mut self, site: Obj<'_>) -> bool {
+        if site.class().name == b"java/lang/invoke/ConstantCallSite" {
+            return true;
+        }
+        let watch = self.is_optimizing().then(|| self.thread.watch_call_site(site, self.unit.task.method.class));
+        watch.flatten().map(|watch| self.unit.watches.push(watch)).is_some()
     }
 
     fn mark_stable(&mut self, array: Value, is_stable: bool) {

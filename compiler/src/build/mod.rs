@@ -51,6 +51,8 @@ pub struct Unit {
     pub objects: Vec<Root>,
     /// The facts about the class hierarchy that it relies on.
     pub assumptions: Vec<Assumption>,
+    /// The targets of mutable call sites that it relies on.
+    pub watches: Vec<merapi_runtime::Watch>,
     /// The classes that it names and that could be unloaded.
     pub unloadable: Vec<ClassRef>,
     /// Whether its code may go to the start-up cache, which never holds the program's data.
@@ -149,6 +151,7 @@ pub(crate) fn build<'a>(
             graph,
             objects: Vec::new(),
             assumptions: Vec::new(),
+            watches: Vec::new(),
             unloadable: Vec::new(),
             may_be_stored,
             has_inline_caches: options.inline_caches && task.tier == Tier::Optimizing,

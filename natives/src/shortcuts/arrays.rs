@@ -1,7 +1,9 @@
 //! Filling, comparing and hashing primitive arrays.
+#![allow(unsafe_code)]
 
+use merapi_classfile::BasicType;
 use merapi_intrinsics::arrays::{self, mismatch, polynomial_hash};
-use merapi_runtime::Thread;
+use merapi_runtime::{Obj, Thread};
 
 use crate::binding::{Array, Shortcut, shortcut, span};
 
@@ -20,7 +22,9 @@ macro_rules! per_type {
         pub(super) const SUPPORT: &[Shortcut] = &[$(
             shortcut("mismatch", concat!("([", $letter, "[", $letter, "I)I"), mismatch_from_start::<$ty>),
             shortcut("mismatch", concat!("([", $letter, "I[", $letter, "II)I"), mismatch_in_range::<$ty>),
-        )*];
+        )*
+            shortcut("vectorizedHashCode", "(Ljava/lang/Object;IIII)I", hash_range),
+        ];
     };
 }
 
@@ -40,6 +44,22 @@ fn equals<T>(_: &Thread, left: Array<T>, right: Array<T>) -> Option<bool> {
 
 fn hash<T: Copy + Into<i32> + 'static>(_: &Thread, array: Array<T>) -> Option<i32> {
     Some(polynomial_hash(1, array.all()))
+}
+
+/// `code` names a type as `newarray` does, but that of `boolean` stands for unsigned bytes.
+fn hash_range(_: &Thread, array: Obj<'static>, start: i32, count: i32, initial: i32, code: i32) -> Option<i32> {
+    let range = span(start, count)?;
+    // SAFETY: each arm has just matched the array's element type.
+    Some(unsafe {
+        match (code, array.class().component?.basic_type()) {
+            (4, BasicType::Byte) => polynomial_hash(initial, Array::<u8>::of(array).all().get(range)?),
+            (5, BasicType::Byte) => polynomial_hash(initial, Array::<u8>::of(array).view::<u16>().get(range)?),
+            (5, BasicType::Char) => polynomial_hash(initial, Array::<u16>::of(array).all().get(range)?),
+            (8, BasicType::Byte) => polynomial_hash(initial, Array::<i8>::of(array).all().get(range)?),
+            (10, BasicType::Int) => polynomial_hash(initial, Array::<i32>::of(array).all().get(range)?),
+            _ => return None,
+        }
+    })
 }
 
 fn mismatch_from_start<T>(thread: &Thread, left: Array<T>, right: Array<T>, count: i32) -> Option<i32> {

@@ -45,6 +45,7 @@ public class Shortcuts {
             mix(() -> { Arrays.fill(chars, from, length, '\uffff'); return Arrays.compare(chars, new char[length]); });
             mix(() -> { Arrays.fill(bytes, length, from, (byte) -3); return Arrays.equals(bytes, null); });
             mix(() -> { Arrays.fill(bytes, (byte) from); return Arrays.hashCode(bytes) + Arrays.hashCode(chars); });
+            mix(() -> Arrays.hashCode(new Random(from).ints(length).toArray()) + Arrays.hashCode(new short[length]));
         }
     }
 
