@@ -263,8 +263,13 @@ pub(crate) unsafe extern "C" fn exit(thread: &mut Thread, saved: *mut Saved) -> 
             }
             _ => {
                 thread.poll();
-                if !matches!(reason, Reason::Entry | Reason::Rare) {
-                    report(thread, frame, reason);
+                match reason {
+                    Reason::Entry | Reason::Rare => {}
+                    Reason::ManyRounds => {
+                        thread.rounds.set(0);
+                        Installed::of(thread).broker().found_hot_loop(frame.code.task.method);
+                    }
+                    _ => report(thread, frame, reason),
                 }
                 return deoptimize(thread, frame, Resumption::Execute);
             }

@@ -3,7 +3,8 @@
 //! A method that the interpreter finds hot is compiled quickly, with a call counter. The compiler's thread reads
 //! those counters, and optimises the hottest methods when no interpreted one needs it more. Both thresholds rise with the
 //! compiler's [`Load`].
-//! Hot loops go straight to the top tier, as code that runs one is not called again soon.
+//! Hot loops go straight to the top tier, as code that runs one is not called again soon. Counting code samples its loops,
+//! for those that become hot only later.
 
 mod world;
 
@@ -205,6 +206,14 @@ impl Broker {
         // An exit is far cheaper than a compilation, and each one lets the interpreter resolve some more.
         let patience: u32 = if task.loop_header.is_some() || self.options.compile_at_first_call { 2 } else { 32 };
         if count == patience << record.compilations.load(Relaxed).min(20) && self.claim(task) {
+            self.enqueue(task);
+        }
+    }
+
+    /// The counting code of `method` has left a loop that seems hot. If it is, the interpreter asks for its own code.
+    pub fn found_hot_loop(&'static self, method: MethodRef) {
+        let task = Task { method, loop_header: None, tier: self.options.top_tier };
+        if Record::of(method).is_counting.load(Relaxed) && self.claim(task) {
             self.enqueue(task);
         }
     }

@@ -54,6 +54,8 @@ pub struct Thread {
     pub fuel: Cell<u32>,
     /// How much fuel it was last given, which is what the next sample stands for.
     pub fuel_given: Cell<u32>,
+    /// How many rounds of loops compiled code has counted since its last sample.
+    pub rounds: Cell<u32>,
     /// Words in which an engine passes values to and from its own stubs.
     pub scratch: [Cell<u64>; 4],
     vm: &'static Vm,
@@ -103,6 +105,8 @@ impl Thread {
     pub const ABSENT: u32 = safepoint::ABSENT;
     /// See [`Thread::PRESENCE_OFFSET`].
     pub const PRESENT: u32 = safepoint::PRESENT;
+    /// The offset of [`Thread::rounds`].
+    pub const ROUNDS_OFFSET: usize = offset_of!(Thread, rounds);
     /// The offset of [`Thread::scratch`].
     pub const SCRATCH_OFFSET: usize = offset_of!(Thread, scratch);
 
@@ -127,6 +131,7 @@ impl Thread {
             state: safepoint::Participant::new(),
             fuel: Cell::new(1),
             fuel_given: Cell::new(1),
+            rounds: Cell::new(0),
             scratch: Default::default(),
             vm,
             handles: HandleArea::default(),

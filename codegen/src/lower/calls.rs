@@ -182,6 +182,13 @@ impl Lowering<'_> {
         None
     }
 
+    pub(super) fn count_round(&mut self) -> clif::Value {
+        let rounds = self.load_from_thread(types::I32, Thread::ROUNDS_OFFSET);
+        let rounds = self.ins().iadd_imm_u(rounds, 1);
+        self.store_in_thread(rounds, Thread::ROUNDS_OFFSET);
+        rounds
+    }
+
     fn method_symbol(&mut self, method: MethodRef) -> clif::Value {
         self.symbol(std::ptr::from_ref(method) as usize)
     }

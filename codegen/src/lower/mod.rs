@@ -256,6 +256,7 @@ impl<'a> Lowering<'a> {
             Op::Unlock => self.unlock(value),
             Op::Poll => self.poll(value),
             Op::Count(counter, weight) => self.count(counter, weight),
+            Op::CountRound => Some(self.count_round()),
             Op::Leaf(routine) => self.leaf(routine, &node.args),
             Op::Shortcut(function, _) => self.shortcut(function, &node.args),
             Op::ShortcutResult => Some(self.shortcut_result(self.graph.kind(value))),

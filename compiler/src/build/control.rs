@@ -9,6 +9,9 @@ use crate::ir::{Args, BlockId, Op, Reason, Stamp, Test, Value};
 /// How many rounds a loop is taken to run.
 pub(super) const ROUNDS_PER_LOOP: f32 = 8.0;
 
+/// Counting code leaves at one round of its loops in this many, so that none can keep a thread from tier 2 for long.
+const ROUNDS_PER_SAMPLE: i64 = 1 << 20;
+
 impl Builder<'_> {
     pub(super) fn current_run(&self) -> &Run {
         &self.scope().flow.runs[self.scope().run.unwrap_or(0)]
@@ -105,6 +108,10 @@ impl Builder<'_> {
         }
         let state = self.state();
         self.append_with(Op::Poll, &[], None, state);
+        if self.counts() && self.options.loop_threshold.is_some() {
+            let (rounds, most) = (self.append(Op::CountRound, &[], Some(Kind::Int)), self.int(ROUNDS_PER_SAMPLE));
+            self.append_with(Op::Guard(Test::Below, true, Reason::ManyRounds), &[rounds, most], None, state);
+        }
         self.scope_mut().headers[position].push((header, slots));
     }
 

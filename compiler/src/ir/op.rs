@@ -63,6 +63,8 @@ pub enum Reason {
     HoistedCheck(Hoisting),
     /// A case that is left to the interpreter for good.
     Rare,
+    /// The thread has run so many rounds of loops in counting code that this loop is likely to be hot.
+    ManyRounds,
     /// [`Test::MayProceed`] failed on entry.
     Entry,
 }
@@ -254,6 +256,8 @@ pub enum Op {
     Poll,
     /// Adds to the 32-bit counter at this address.
     Count(usize, u32),
+    /// Adds one to the thread's count of loop rounds, and gives the sum.
+    CountRound,
     /// Keeps its operand reachable up to here.
     KeepAlive,
     /// Starts a block with a state, so that escape analysis can allocate there.

@@ -27,6 +27,17 @@ fn a_method_of_the_largest_size_is_compiled_in_both_tiers() {
 }
 
 #[test]
+fn a_loop_that_becomes_long_only_in_tier_one_reaches_tier_two() {
+    let source = "public class Main {
+        static long work(int rounds) { long sum = 0; for (int i = 0; i < rounds; i++) sum += i; return sum; }
+        public static void main(String[] args) { for (int call = 0; call < 5000; call++) work(1);
+        if (work(20_000_000) != 10_000_000L * 19_999_999) throw new Error(); } }";
+    let log = compilations(source.to_owned(), "-XX:+TieredCompilation");
+    let line_of = |text| log.lines().position(|line| line.contains(text)).unwrap_or_else(|| panic!("{log}"));
+    assert!(line_of(" 1 'long Main.work(int)' (") < line_of(" 2 'long Main.work(int)' @ "), "{log}");
+}
+
+#[test]
 fn cold_code_makes_room_and_hot_code_stays() {
     const METHODS: usize = 200;
     let body = "n = n * 31 + (n >> 3) ^ n / 7;".repeat(20);

@@ -28,7 +28,7 @@ impl Region<'_> {
     pub(super) fn can_repeat_test(&self, counter: Counter) -> bool {
         let is_harmless = |&value: &Value| {
             let op = self.graph[value].op;
-            op.is_pure() || matches!(op, Op::Load(_) | Op::Guard(..) | Op::Poll | Op::Branch(_))
+            op.is_pure() || matches!(op, Op::Load(_) | Op::Guard(..) | Op::Poll | Op::CountRound | Op::Branch(_))
         };
         counter.test == self.found.header && self.graph[counter.test].body.iter().all(is_harmless)
     }
