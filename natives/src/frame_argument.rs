@@ -30,7 +30,7 @@ impl FrameArgument {
                 _ if ty.slots() == 2 => Form::Wide,
                 _ => Form::Narrow,
             };
-            Some((Self { slot: std::mem::replace(next, *next + u16::from(ty.slots())), form }, ty))
+            Some((Self { slot: std::mem::replace(next, *next + ty.slots()), form }, ty))
         })
     }
 
