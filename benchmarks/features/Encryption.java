@@ -20,10 +20,6 @@ public final class Encryption extends Kernel {
         lengths = rng.ints(scale * 10, plain.length);
     }
 
-    boolean slowToWarm() {
-        return true;
-    }
-
     long iterate() throws Exception {
         long sum = 0;
         for (int length : lengths) {

@@ -38,10 +38,6 @@ public final class ForeignCalls extends Kernel {
         comparator = LINKER.upcallStub(compare, type, Arena.global());
     }
 
-    boolean slowToWarm() {
-        return true;
-    }
-
     long iterate() throws Throwable {
         long sum = 0;
         for (int value : values) sum += (int) ABS.invokeExact(value - 500) + (long) STRLEN.invokeExact(word);

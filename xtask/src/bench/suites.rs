@@ -91,7 +91,8 @@ pub(super) const SUITES: &[Suite] = &[
     PEAK,
     Suite {
         name: "features",
-        sample: |side, settings| sample_kernel(side, settings, 10, [450, 300]),
+        // HotSpot takes seconds to compile the library code under these.
+        sample: |side, settings| sample_kernel(side, settings, 10, [3000, 600]),
         folder: "features",
         ..PEAK
     },
