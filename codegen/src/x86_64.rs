@@ -210,6 +210,7 @@ unsafe extern "C" fn call_c<const GIVES_FLOAT: u8>() {
         "mov eax, 8; call r11",
         ".if {gives_float}\n movq rdi, xmm0\n .else\n mov rdi, rax\n .endif",
         "pop rbp; cmp qword ptr [r15 + {env}], 0; je {finish}",
+        "cmp byte ptr [r15 + {has_faulted}], 0; jne {finish}",
         "mov eax, {absent}; mov ecx, {present}; lock cmpxchg [r15 + {presence}], ecx; jne {finish}",
         "mov rax, rdi; ret",
         anchor = const Thread::TOP_ACTIVATION_OFFSET,
@@ -220,6 +221,7 @@ unsafe extern "C" fn call_c<const GIVES_FLOAT: u8>() {
         absent = const Thread::ABSENT,
         present = const Thread::PRESENT,
         env = const Thread::DIRECT_ENV_OFFSET,
+        has_faulted = const Thread::HAS_FAULTED_OFFSET,
         gives_float = const GIVES_FLOAT,
         finish = sym finish_c_call,
     )

@@ -201,7 +201,7 @@ pub trait Natives: Send + Sync {
         None
     }
 
-    /// Ends a direct call during which the VM was entered or the world stopped. `bits` is the result's register.
+    /// Ends a direct call during which the VM was entered, an access faulted or the world stopped. `bits` is the result's register.
     fn finish_direct_call(&self, _thread: &mut Thread, _method: MethodRef, bits: u64) -> Result<u64> {
         Ok(bits)
     }

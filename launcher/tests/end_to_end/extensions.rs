@@ -16,7 +16,7 @@ fn check_with_library(program: &str, library: &str, modes: &[&str]) {
     for (jdk, mode) in JDKS.iter().cycle().zip(modes) {
         let mut command = merapi(jdk);
         command.env("LD_LIBRARY_PATH", &scratch.0).args(mode.split(' ')).args(["-Xmx64m", "-cp"]).arg(&classes);
-        assert_eq!(run(command.arg(program)).succeeded(), expected, "{command:?}");
+        assert_eq!(run(command.current_dir(&scratch.0).arg(program)).succeeded(), expected, "{command:?}");
     }
 }
 

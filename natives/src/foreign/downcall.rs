@@ -121,12 +121,13 @@ unsafe fn call(thread: &mut Thread, linker: MethodRef, slots: *const u32) -> Res
     let plan =
         unsafe { thread.wrap_bits(*slots.add(usize::from(linker.argument_slots) - 1)).map(|entry| Plan::of(entry)) };
     let plan = plan.ok_or_else(|| thread.throw_null_pointer())?;
-    let (thread, sources) = (&*thread, plan.sources.get_or_init(|| Sources::new(&plan.moves, linker)));
+    let sources = plan.sources.get_or_init(|| Sources::new(&plan.moves, linker));
     // This also makes the attachment, through which an upcall finds the thread.
     allow_direct_calls_if_blank(thread);
     // SAFETY: the slots hold the linker's arguments. The Java caller vouches for the function and its signature, and
     // the library for the two buffers. Only a critical function is given anything in the heap.
-    unsafe {
+    let results = unsafe {
+        let thread = &*thread;
         let read = move |argument: FrameArgument| {
             if argument.is_reference() { address_in_heap(thread, argument, slots) } else { argument.read(slots) }
         };
@@ -145,6 +146,7 @@ unsafe fn call(thread: &mut Thread, linker: MethodRef, slots: *const u32) -> Res
         if !plan.is_critical {
             thread.leave_safe_region();
         }
-        Ok(plan.moves.results.first().map_or(0, |&storage| results.at(storage)))
-    }
+        results
+    };
+    thread.check_fault().map(|()| plan.moves.results.first().map_or(0, |&storage| results.at(storage)))
 }

@@ -1,5 +1,8 @@
 // Calls hot_calls.c from compiled code, in every way that a call can end.
 
+import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.IntConsumer;
@@ -49,6 +52,10 @@ public class HotCalls {
     static native int failIf(boolean fails);
 
     static native void leaveFrameOpen();
+
+    static native long addressOf(ByteBuffer buffer);
+
+    static native int peek(long address);
 
     static native int version();
 
@@ -113,6 +120,19 @@ public class HotCalls {
             }
         });
         repeat("open frames", n -> leaveFrameOpen());
+        try (RandomAccessFile file = new RandomAccessFile("mapped", "rw")) {
+            ByteBuffer mapping = file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, 8192);
+            file.setLength(4096);
+            long address = addressOf(mapping.put(0, (byte) 9));
+            repeat("faults", n -> {
+                boolean isBeyond = n % 1000 == 999;
+                try {
+                    check(peek(address + (isBeyond ? 4096 : 0)) == mapping.get(0) && !isBeyond, n);
+                } catch (InternalError e) {
+                    check(isBeyond && e.getStackTrace()[0].getMethodName().equals("peek"), n);
+                }
+            });
+        }
         repeat("registration", n -> {
             if (n % 1000 == 0) register(n / 1000 % 3);
             check(version() == n / 1000 % 3, n);

@@ -46,6 +46,12 @@ JNIEXPORT void Java_HotCalls_leaveFrameOpen(JNIEnv *env, jclass class) {
     JNI(NewIntArray, 2000);
 }
 
+JNIEXPORT jlong Java_HotCalls_addressOf(JNIEnv *env, jclass class, jobject buffer) {
+    return (jlong) JNI(GetDirectBufferAddress, buffer);
+}
+
+JNIEXPORT jint Java_HotCalls_peek(JNIEnv *env, jclass class, jlong address) { return *(jint *) address; }
+
 JNIEXPORT jint Java_HotCalls_version(JNIEnv *env, jclass class) { return 0; }
 static jint first(JNIEnv *env, jclass class) { return 1; }
 static jint second(JNIEnv *env, jclass class) { return 2; }
