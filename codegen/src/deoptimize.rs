@@ -267,7 +267,7 @@ pub(crate) unsafe extern "C" fn exit(thread: &mut Thread, saved: *mut Saved) -> 
                     Reason::Entry | Reason::Rare => {}
                     Reason::ManyRounds => {
                         thread.rounds.set(0);
-                        Installed::of(thread).broker().found_hot_loop(frame.code.task.method);
+                        Installed::of(thread).broker().sampled_loop(frame.code.task.method);
                     }
                     _ => report(thread, frame, reason),
                 }

@@ -37,6 +37,8 @@ const COUNTERS_PER_PERIOD: u32 = 512;
 const COMPILED_CALLS_PER_CALL: u32 = 128;
 /// The interpreter counts in a method from this fraction of the compile threshold on.
 const WARM_FRACTION: u32 = 8;
+/// One sample may fall in any loop. So many in one method make it hot.
+const SAMPLES_TO_OPTIMIZE: u32 = 4;
 /// For each call of the compile threshold, how many samples the whole program takes before anything is compiled.
 const SAMPLES_BEFORE_STARTING: u32 = 8;
 
@@ -210,12 +212,9 @@ impl Broker {
         }
     }
 
-    /// The counting code of `method` has left a loop that seems hot. If it is, the interpreter asks for its own code.
-    pub fn found_hot_loop(&'static self, method: MethodRef) {
-        let task = Task { method, loop_header: None, tier: self.options.top_tier };
-        if Record::of(method).is_counting.load(Relaxed) && self.claim(task) {
-            self.enqueue(task);
-        }
+    /// The counting code of `method` has left a loop for a sample. If that goes on, the interpreter asks for its code.
+    pub fn sampled_loop(&self, method: MethodRef) {
+        Record::of(method).calls.fetch_add(self.options.optimize_threshold / SAMPLES_TO_OPTIMIZE, Relaxed);
     }
 
     /// The address of the code to enter for a method or one of its loops.

@@ -10,7 +10,7 @@ use crate::ir::{Args, BlockId, Op, Reason, Stamp, Test, Value};
 pub(super) const ROUNDS_PER_LOOP: f32 = 8.0;
 
 /// Counting code leaves at one round of its loops in this many, so that none can keep a thread from tier 2 for long.
-const ROUNDS_PER_SAMPLE: i64 = 1 << 20;
+const ROUNDS_PER_SAMPLE: i64 = 1 << 22;
 
 impl Builder<'_> {
     pub(super) fn current_run(&self) -> &Run {

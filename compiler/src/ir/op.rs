@@ -63,7 +63,7 @@ pub enum Reason {
     HoistedCheck(Hoisting),
     /// A case that is left to the interpreter for good.
     Rare,
-    /// The thread has run so many rounds of loops in counting code that this loop is likely to be hot.
+    /// The thread has run so many rounds of loops in counting code that it is time for a sample.
     ManyRounds,
     /// [`Test::MayProceed`] failed on entry.
     Entry,
